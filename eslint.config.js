@@ -1,0 +1,78 @@
+import js from '@eslint/js'
+import tseslint from 'typescript-eslint'
+
+const ENGINES = ['ring', 'roster', 'liveness', 'multicast', 'topics']
+
+const folders = (names, message) => ({regex: `^\\.{1,2}/(\\.\\./)*(core/)?(${names.join('|')})(/|\\.js$)`, message})
+const outward = (...names) => folders(names, 'Imports point one way: commands → ui, runtime, sim → core.')
+const PURE = 'src/core gets time, chance and IO from outside, so that the simulator can run it.'
+const NO_IO = {
+  regex: '^(?!\\.|(node:crypto|valibot|@msgpack/msgpack|tinyqueue|ms|bytes|picomatch|fastest-levenshtein)$)',
+  message: PURE,
+}
+const DETERMINISTIC_CRYPTO = {
+  name: 'node:crypto',
+  allowImportNames: [
+    'createCipheriv',
+    'createDecipheriv',
+    'createHash',
+    'createSecretKey',
+    'hkdfSync',
+    'Hash',
+    'KeyObject',
+  ],
+  message: PURE,
+}
+const forbid = (files, patterns, paths = []) => ({
+  files,
+  rules: {'no-restricted-imports': ['error', {paths, patterns}]},
+})
+const core = (files, ...patterns) =>
+  forbid(files, [NO_IO, outward('commands', 'ui', 'runtime', 'sim', 'index'), ...patterns], [DETERMINISTIC_CRYPTO])
+const apart = (names) => folders([...names, 'roles'], 'Engines share wire alone; roles connect them.')
+
+export default tseslint.config(
+  {ignores: ['dist']},
+  js.configs.recommended,
+  tseslint.configs.recommended,
+  {
+    languageOptions: {globals: {process: 'readonly', console: 'readonly', URL: 'readonly'}},
+    rules: {'@typescript-eslint/no-unused-vars': ['error', {argsIgnorePattern: '^_', ignoreRestSiblings: true}]},
+  },
+  {
+    files: ['src/**/*.{ts,tsx}'],
+    languageOptions: {parserOptions: {projectService: true, tsconfigRootDir: import.meta.dirname}},
+    rules: {
+      '@typescript-eslint/explicit-function-return-type': ['error', {allowExpressions: true}],
+      '@typescript-eslint/no-floating-promises': 'error',
+      '@typescript-eslint/no-misused-promises': 'error',
+    },
+  },
+  {
+    files: ['src/core/**/*.ts'],
+    rules: {
+      'no-restricted-globals': [
+        'error',
+        ...['setTimeout', 'setInterval', 'setImmediate', 'queueMicrotask', 'Promise', 'Date', 'performance']
+          .concat(['process', 'console', 'fetch', 'crypto', 'globalThis'])
+          .map((name) => ({name, message: PURE})),
+      ],
+      'no-restricted-properties': ['error', {object: 'Math', property: 'random', message: PURE}],
+      'no-restricted-syntax': ['error', {selector: 'AwaitExpression, ImportExpression, [async=true]', message: PURE}],
+    },
+  },
+  core(['src/core/**/*.ts'], apart(ENGINES)),
+  core(['src/core/roles/**/*.ts']),
+  ENGINES.map((engine) => core([`src/core/${engine}/**/*.ts`], apart(ENGINES.filter((other) => other !== engine)))),
+  forbid(['src/runtime/**/*.ts'], [outward('commands', 'ui', 'sim', 'index')]),
+  forbid(['src/sim/**/*.ts'], [outward('commands', 'ui', 'runtime', 'index')]),
+  {
+    files: ['src/ui/**/*.{ts,tsx}'],
+    rules: {
+      '@typescript-eslint/no-restricted-imports': [
+        'error',
+        {patterns: [outward('commands'), {...outward('runtime', 'sim', 'index'), allowTypeImports: true}]},
+      ],
+    },
+  },
+)

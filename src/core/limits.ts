@@ -1,0 +1,29 @@
+import {MusterError} from './errors.js'
+
+const MIB = 1024 * 1024
+
+/** Every bound that a user can meet. docs/limits.md states the same table. */
+export const LIMITS = {
+  nameBytes: 255,
+  topicBytes: 255,
+  tags: 64,
+  tagKeyBytes: 128,
+  tagValueBytes: 1024,
+  messageBytes: 16 * MIB,
+  members: 10_000,
+  topicsPerSubscriber: 256,
+  topicsPerBroker: 4096,
+  keys: 16,
+  listFileBytes: 4 * MIB,
+  frameBytes: 32 * MIB,
+  connections: 16_384,
+  handshakes: 256,
+  hookQueue: 1024,
+  outputQueueBytes: 8 * MIB,
+  eventHistory: 10_000,
+} as const
+
+export function checkLimit(limit: keyof typeof LIMITS, actual: number, what: string, remedy: string): void {
+  if (actual <= LIMITS[limit]) return
+  throw new MusterError('LIMIT_EXCEEDED', `${what} is ${actual}; the limit is ${LIMITS[limit]}.`, [remedy])
+}

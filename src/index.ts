@@ -1,0 +1,1 @@
+export {type Failure, MusterError} from './core/errors.js'
