@@ -1,0 +1,156 @@
+import type {Failure, MusterError} from '../core/errors.js'
+import type {Observation} from '../core/events.js'
+import type {Environment} from '../core/io.js'
+import type {Lifecycle, Rebirth} from '../core/roles/lifecycle.js'
+import {Station} from '../core/roles/station.js'
+import {type Address, DEFAULT_GROUP} from '../core/wire/address.js'
+import {KEY_BYTES, Keyring} from '../core/wire/keyring.js'
+import {Run} from './run.js'
+import type {World} from './world.js'
+
+export interface ProcessSpec {
+  readonly name: string
+  /** One host address for each adapter, from `World.newHost`. By default, a host of its own with one. */
+  readonly hosts?: readonly string[]
+  /** By default the first free one from 7421. */
+  readonly port?: number
+  /** A client accepts no streams. */
+  readonly client?: boolean
+  readonly multicast?: boolean
+  readonly peers?: readonly string[]
+  readonly mtu?: number
+  /** Clusters and keys keep datagrams apart only in a sealed world. */
+  readonly cluster?: string
+  readonly keys?: readonly Uint8Array[]
+}
+
+export interface Start {
+  readonly station: Station
+  readonly now: number
+  readonly lifecycle: Lifecycle
+  readonly rebirth: Rebirth | undefined
+}
+
+/** Attaches roles to each new run. What it returns becomes the process's `role`. */
+export type Build<Role> = (start: Start) => Role
+
+export type TimedObservation = Observation & {readonly atMs: number}
+
+/** A process through all its runs, with what they reported. */
+export class SimProcess<Role = unknown> {
+  readonly events: TimedObservation[] = []
+  readonly warnings: Failure[] = []
+  readonly name: string
+  station!: Station
+  role!: Role
+  run!: Run
+  /** Set when the latest run ended by its own wish. */
+  exit: {readonly error: MusterError | undefined} | undefined
+  wallClockOffsetMs = 0
+  private spec: ProcessSpec & {readonly hosts: readonly string[]}
+
+  constructor(
+    private readonly world: World,
+    spec: ProcessSpec,
+    private readonly build: Build<Role>,
+  ) {
+    this.name = spec.name
+    this.spec = {...spec, hosts: spec.hosts ?? [world.newHost()]}
+    this.start()
+  }
+
+  get hosts(): readonly string[] {
+    return this.spec.hosts
+  }
+
+  get host(): string {
+    return this.hosts[0]!
+  }
+
+  get address(): Address {
+    return this.run.adapters[0]!.address
+  }
+
+  get alive(): boolean {
+    return this.run.alive
+  }
+
+  /** Calls into the role as its application would. */
+  act(action: (now: number, role: Role) => void): void {
+    this.run.input((now) => action(now, this.role))
+  }
+
+  counter(name: string): number {
+    return this.run.counters.read().find((reading) => reading.name === name)?.value ?? 0
+  }
+
+  crash(): void {
+    this.run.kill()
+  }
+
+  pause(forMs?: number): void {
+    const {run} = this
+    run.pause()
+    if (forMs !== undefined) this.world.clock.after(forMs, () => run.resume())
+  }
+
+  resume(): void {
+    this.run.resume()
+  }
+
+  /** Kills the run if it lives, and starts a new instance at once, perhaps under a new address. */
+  restart(changes: Partial<Omit<ProcessSpec, 'name'>> = {}, rebirth?: Rebirth): void {
+    this.crash()
+    this.spec = {...this.spec, ...changes}
+    this.start(rebirth)
+  }
+
+  private start(rebirth?: Rebirth): void {
+    const {world, spec} = this
+    const {name, cluster = 'default', keys = [new Uint8Array(KEY_BYTES)]} = spec
+    const port = spec.port ?? world.freePort(this.host)
+    const instance = world.newInstance()
+    const keyring = new Keyring(cluster, keys)
+    const adapters = spec.hosts.map((host, index) => ({name: `eth${index}`, address: `${host}:${port}`}))
+    const run = new Run(world, {name, instance, adapters, keyring, mtu: spec.mtu ?? 1500, listens: !spec.client})
+    const environment: Environment = {
+      instance,
+      keyring,
+      network: run,
+      counters: run.counters,
+      site: {cluster, multicast: spec.multicast === false ? undefined : DEFAULT_GROUP, peers: spec.peers ?? []},
+      random: world.random,
+      wallClock: () => Date.UTC(2030, 0) + world.now + this.wallClockOffsetMs,
+      output: {
+        event: (observation) => this.events.push({...observation, atMs: world.now}),
+        warning: (warning) => this.warnings.push(warning),
+      },
+    }
+    this.run = run
+    this.exit = undefined
+    this.station = new Station(environment, name)
+    run.driven = this.station
+    run.input(
+      (now) => (this.role = this.build({station: this.station, now, lifecycle: this.lifecycleOf(run), rebirth})),
+    )
+  }
+
+  private lifecycleOf(run: Run): Lifecycle {
+    const {clock} = this.world
+    const soon = (action: () => void): void => clock.after(0, () => run.alive && action())
+    return {
+      exit: (error) =>
+        soon(() => {
+          this.exit = {error}
+          run.kill()
+        }),
+      restart: (rebirth) =>
+        soon(() => {
+          run.kill()
+          clock.after(rebirth.downMs, () => this.run === run && this.restart({}, rebirth))
+        }),
+      crash: () => soon(() => run.kill()),
+      pause: (forMs) => soon(() => this.pause(forMs)),
+    }
+  }
+}

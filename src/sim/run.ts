@@ -1,0 +1,197 @@
+import {Counters} from '../core/counters.js'
+import type {Adapter, Driven, KnockResult, Network, Origin, Stream, StreamListener} from '../core/io.js'
+import {type Address, hostOf, isGroup} from '../core/wire/address.js'
+import {WIRE_COUNTERS} from '../core/wire/counters.js'
+import {type Arrival, DatagramGate} from '../core/wire/datagram-gate.js'
+import {bodyBytesFor} from '../core/wire/envelope.js'
+import type {Instance} from '../core/wire/fields.js'
+import type {Keyring} from '../core/wire/keyring.js'
+import type {Message, MessageType} from '../core/wire/message.js'
+import {handshake, VirtualStream} from './streams.js'
+import type {World} from './world.js'
+
+const SEND_BUFFER_BYTES = 128 * 1024
+const RECEIVE_BUFFER_PACKETS = 2048
+
+export interface RunSetup {
+  readonly name: string
+  readonly instance: Instance
+  readonly adapters: readonly Adapter[]
+  readonly keyring: Keyring
+  readonly mtu: number
+  readonly listens: boolean
+}
+
+/** The sockets and the scheduling of one instance of a simulated process. */
+export class Run implements Network {
+  readonly name: string
+  readonly adapters: readonly Adapter[]
+  readonly maxBodyBytes: number
+  readonly listens: boolean
+  readonly counters = new Counters()
+  readonly streams = new Set<VirtualStream>()
+  driven!: Driven
+  alive = true
+
+  private readonly wire = this.counters.of(WIRE_COUNTERS)
+  private readonly gate: DatagramGate | undefined
+  private readonly joins = new Map<Address, number>()
+  private heldInput: ((now: number) => void)[] | undefined
+  private armedAtMs = Infinity
+  private uplinkFreeAtMs = 0
+
+  constructor(
+    readonly world: World,
+    private readonly setup: RunSetup,
+  ) {
+    this.name = setup.name
+    this.adapters = setup.adapters
+    this.listens = setup.listens
+    this.maxBodyBytes = bodyBytesFor(setup.mtu)
+    this.gate = world.sealed ? new DatagramGate(setup.keyring, setup.instance, this.counters) : undefined
+    for (const {address} of this.adapters) world.bind(address, this)
+  }
+
+  /** Lets the process act: now, once it wakes if it is paused, or never if it is dead. */
+  input(action: (now: number) => void): void {
+    if (!this.alive) return
+    if (this.heldInput) return void this.heldInput.push(action)
+    action(this.world.clock.now)
+    this.arm()
+  }
+
+  pause(): void {
+    this.heldInput ??= []
+  }
+
+  /** Timers fire before waiting input is read, which is the harder order for a failure detector. */
+  resume(): void {
+    const held = this.heldInput ?? []
+    this.heldInput = undefined
+    this.input((now) => this.driven.tick(now))
+    for (const action of held) this.input(action)
+  }
+
+  kill(): void {
+    if (!this.alive) return
+    this.alive = false
+    for (const {address} of this.adapters) this.world.unbind(address)
+    for (const group of this.joins.keys()) this.world.listenersOf(group).delete(this)
+    for (const stream of this.streams) stream.close('reset')
+  }
+
+  send<T>(to: Address, type: MessageType<T>, body: T, adapter = 0): void {
+    const encoded = Buffer.from(type.encode(body))
+    if (encoded.length > this.maxBodyBytes) throw new Error(`${type.name} of ${encoded.length} bytes exceeds the MTU`)
+    const decoded = type.decode(encoded)
+    if (decoded === undefined) throw new Error(`${this.name} sent a ${type.name} that does not decode`)
+    const message: Message = {type, body: decoded}
+    const {world} = this
+    const wireBytes = encoded.length - bodyBytesFor(0)
+    const packet = this.gate?.seal(world.clock.now, to, type.code, encoded)
+    if (!packet) {
+      this.wire.packetsSent++
+      this.wire.bytesSent += wireBytes
+    }
+
+    const kind = isGroup(to) ? 'multicast' : 'udp'
+    world.note(this.name, world.nameAt(to), kind, message)
+    const leavesAtMs = this.occupyUplink(wireBytes)
+    const {address} = this.adapters[adapter]!
+    const from = hostOf(address)
+    for (const receiver of kind === 'multicast' ? world.listenersOf(to) : [world.runAt(to)]) {
+      // Adapter N of every host is on network N.
+      const theirs = receiver?.adapters[adapter]?.address
+      if (!receiver || receiver === this || !theirs || (kind === 'udp' && theirs !== to)) continue
+      const origin = {instance: this.setup.instance, address, adapter, group: kind === 'multicast' ? to : undefined}
+      for (let copies = world.links.copies(); copies > 0; copies--) {
+        const transitMs = world.links.transit({from, to: hostOf(theirs), kind, message})
+        if (transitMs === undefined) continue
+        world.clock.at(leavesAtMs + transitMs, () => {
+          // What is still in flight reaches whoever has the address by then.
+          const holder = kind === 'udp' ? world.runAt(to) : receiver
+          if (packet) holder?.receivePacket(packet, origin)
+          else holder?.receiveUnsealed(message, origin)
+        })
+      }
+    }
+  }
+
+  receivePacket(packet: Buffer, arrival: Arrival): void {
+    this.receive((now) => {
+      const notice = this.gate?.receive(now, packet, arrival, this.driven)
+      const back = {address: this.adapters[arrival.adapter]!.address, adapter: arrival.adapter, group: undefined}
+      if (notice) this.world.clock.after(1, () => this.world.runAt(arrival.address)?.receivePacket(notice, back))
+    })
+  }
+
+  backlogBytes(): number {
+    const queuedMs = this.uplinkFreeAtMs - this.world.clock.now
+    if (queuedMs <= 0) return 0
+    return Math.max(0, Math.floor((queuedMs / 1000) * this.world.links.conditions.bytesPerSecond) - SEND_BUFFER_BYTES)
+  }
+
+  join(group: Address): void {
+    this.joins.set(group, (this.joins.get(group) ?? 0) + 1)
+    this.world.listenersOf(group).add(this)
+  }
+
+  leave(group: Address): void {
+    const remaining = (this.joins.get(group) ?? 1) - 1
+    this.joins.set(group, remaining)
+    if (remaining === 0) this.world.listenersOf(group).delete(this)
+  }
+
+  connect(to: Address, listener: StreamListener): Stream {
+    return VirtualStream.connect(this, to, listener)
+  }
+
+  knock(to: Address, timeoutMs: number, done: (now: number, result: KnockResult) => void): void {
+    handshake(this.world, this.hostToward(to), to, timeoutMs, (result) => {
+      this.input((now) => done(now, typeof result === 'string' ? result : 'accepted'))
+    })
+  }
+
+  resolve(peer: string, done: (now: number, addresses: readonly Address[]) => void): void {
+    this.world.clock.after(0, () => this.input((now) => done(now, this.world.resolve(peer))))
+  }
+
+  hostToward(to: Address): string {
+    return hostOf((this.adapters[this.world.networkOf(hostOf(to))] ?? this.adapters[0]!).address)
+  }
+
+  sharesKeyWith({setup: {keyring}}: Run): boolean {
+    const own = this.setup.keyring
+    return own.clusterId === keyring.clusterId && own.find(keyring.sending.fingerprint) !== undefined
+  }
+
+  private receiveUnsealed(message: Message, origin: Origin): void {
+    this.receive((now) => {
+      this.wire.packetsReceived++
+      this.driven.datagram(now, message, origin)
+    })
+  }
+
+  private receive(action: (now: number) => void): void {
+    if ((this.heldInput?.length ?? 0) < RECEIVE_BUFFER_PACKETS) this.input(action)
+  }
+
+  private occupyUplink(bytes: number): number {
+    const {clock, links} = this.world
+    const msPerByte = 1000 / links.conditions.bytesPerSecond
+    this.uplinkFreeAtMs = Math.max(this.uplinkFreeAtMs, clock.now) + bytes * msPerByte
+    if (this.backlogBytes() > 0) clock.at(this.uplinkFreeAtMs - (SEND_BUFFER_BYTES / 2) * msPerByte, () => this.arm())
+    return this.uplinkFreeAtMs
+  }
+
+  private arm(): void {
+    const deadline = Math.max(this.driven.nextDeadline(), this.world.clock.now)
+    if (deadline >= this.armedAtMs) return
+    this.armedAtMs = deadline
+    this.world.clock.at(deadline, () => {
+      if (this.armedAtMs !== deadline) return
+      this.armedAtMs = Infinity
+      this.input((now) => this.driven.tick(now))
+    })
+  }
+}
