@@ -1,0 +1,107 @@
+// Each contender sends one file from the sender to all receivers, `runs` times, and every copy is checked.
+import {mkdirSync, rmSync} from 'node:fs'
+import {basename, join} from 'node:path'
+
+import type {Report} from './case.js'
+import {publishSeconds, RECEIVERS, SENDER, startFleet, startPublisher} from './fleet.js'
+import type {Lab} from './lab.js'
+import {type Payload, randomFile, verify} from './payloads.js'
+import {until} from './program.js'
+
+interface Contender {
+  readonly name: string
+  start(lab: Lab): Promise<unknown>
+  /** Seconds from the sender's start to its exit. */
+  send(lab: Lab, file: Payload): Promise<number>
+}
+
+export const inbox = (lab: Lab, host: number): string => lab.path(host, 'inbox')
+const copy = (lab: Lab, host: number, file: Payload): string => join(inbox(lab, host), basename(file.path))
+
+export const MUSTER: Contender = {
+  name: 'muster',
+  start: (lab) => startFleet(lab, RECEIVERS, (host) => ['--save-to', inbox(lab, host)]),
+  send: (lab, file) => publishSeconds(startPublisher(lab, ['--file', file.path]), RECEIVERS.length),
+}
+
+const uftpId = (host: number): string => `0x${host.toString(16).padStart(8, '0')}`
+const hasJoined = (lab: Lab, host: number, group: string): boolean => lab.exec(host, 'ip', 'maddr').includes(group)
+
+const UFTP: Contender = {
+  name: 'UFTP',
+  async start(lab) {
+    for (const host of RECEIVERS) {
+      lab.start(host, ['uftpd', '-d', '-I', 'eth0', '-B', '4194304', '-U', uftpId(host), '-D', inbox(lab, host)])
+    }
+    await until('uftpd', () => RECEIVERS.every((host) => hasJoined(lab, host, '230.4.4.1')))
+  },
+  async send(lab, file) {
+    // Naming the receivers ends the announcement as soon as all have registered.
+    const flags = `-I eth0 -R -1 -b 1400 -r 0.02:0.01:1 -H ${RECEIVERS.map(uftpId).join(',')}`
+    return (await lab.start(SENDER, ['uftp', ...flags.split(' '), file.path]).finish()).elapsedMs / 1000
+  },
+}
+
+const UDPCAST: Contender = {
+  name: 'udpcast',
+  start: async () => {},
+  async send(lab, file) {
+    const common = ['--interface', 'eth0', '--nokbd', '--no-progress']
+    const receivers = RECEIVERS.map((host) =>
+      lab.start(host, ['udp-receiver', ...common, '--nosync', '--file', copy(lab, host, file)]),
+    )
+    await until('udp-receiver', () => receivers.every(({stderr}) => stderr.includes('UDP receiver for')))
+    const flags = `--full-duplex --min-receivers ${RECEIVERS.length} --rexmit-hello-interval 20`
+    const {elapsedMs} = await lab
+      .start(SENDER, ['udp-sender', ...common, ...flags.split(' '), '--file', file.path])
+      .finish()
+    // A receiver lingers in case its last acknowledgement was lost, which is no part of the time.
+    await Promise.all(receivers.map((receiver) => receiver.finish()))
+    return elapsedMs / 1000
+  },
+}
+
+export async function verifyAndRemove(lab: Lab, hosts: readonly number[], file: Payload): Promise<void> {
+  const copies = hosts.map((host) => copy(lab, host, file))
+  await verify(copies, file)
+  for (const path of copies) rmSync(path)
+}
+
+export async function timeFile(
+  lab: Lab,
+  report: Report,
+  contender: Contender,
+  file: Payload,
+): Promise<{seconds: number; wire: number}[]> {
+  for (const host of RECEIVERS) mkdirSync(inbox(lab, host), {recursive: true})
+  await contender.start(lab)
+  const samples = await report.repeat(async () => {
+    const before = lab.traffic(SENDER).tx.bytes
+    const seconds = await contender.send(lab, file)
+    const wire = (lab.traffic(SENDER).tx.bytes - before) / file.bytes
+    await verifyAndRemove(lab, RECEIVERS, file)
+    return {seconds, wire}
+  })
+  await lab.clear()
+  return samples
+}
+
+export const FILE_PEERS = {uftp: 'uftp', uftpd: 'uftp', 'udp-sender': 'udpcast', 'udp-receiver': 'udpcast'}
+
+/** Sends 32 MiB at 100 Mbit/s with each contender. Returns muster's wire, and its time over the faster peer's. */
+export async function raceFile(lab: Lab, report: Report, lossPercent: number): Promise<{ratio: number; wire: number}> {
+  const file = randomFile(lab.path(SENDER, 'release.bin'), 32)
+  lab.shape(SENDER, '100mbit')
+  for (const host of RECEIVERS) lab.lose(host, lossPercent)
+  const medians = []
+  for (const contender of [MUSTER, UFTP, UDPCAST]) {
+    const samples = await timeFile(lab, report, contender, file)
+    const column = (key: 'seconds' | 'wire'): number[] => samples.map((sample) => sample[key])
+    medians.push({
+      seconds: report.record(contender.name, 's', column('seconds')),
+      wire: report.record(`${contender.name}, wire`, '×', column('wire')),
+    })
+  }
+  const [muster, ...peers] = medians
+  return {ratio: muster!.seconds / Math.min(...peers.map(({seconds}) => seconds)), wire: muster!.wire}
+}
