@@ -1,0 +1,57 @@
+import type {Refusal} from './receipt.js'
+
+/** Messages in a row from one publisher. The payloads are the consumer's to keep. */
+export interface Messages {
+  readonly topic: string
+  readonly publisher: string
+  /** That of the first payload; the others follow by one. */
+  readonly sequence: number
+  /** An earlier run of this subscriber may have seen them. */
+  readonly redelivered: boolean
+  readonly payloads: readonly Buffer[]
+}
+
+/** Says that the next `count` messages are processed, or refused. May be called at once, and in several steps. */
+export type Settle = (now: number, count: number, refusal?: Refusal) => void
+
+export interface FileDescription {
+  /** As the publisher gave it, so not yet safe to use as a path. */
+  readonly name: string
+  readonly bytes: number
+  readonly executable: boolean
+}
+
+export interface IncomingFile extends FileDescription {
+  readonly topic: string
+  readonly publisher: string
+  readonly sequence: number
+  readonly redelivered: boolean
+}
+
+/** Gets any number of `write`s, then one `end` or `abort`. A sink that has failed drops chunks and says so at `end`. */
+export interface FileSink {
+  /** `written` must be called for every chunk, also after a failure or an abort. The chunk is the sink's to keep. */
+  write(chunk: Buffer, written: (now: number) => void): void
+  /** `sha256` is the publisher's, in hex, for the sink to check. */
+  end(now: number, sha256: string, settle: (now: number, refusal?: Refusal) => void): void
+  abort(): void
+}
+
+/** Messages that this subscriber will never get. `to` is null when the end is not known. */
+export interface Gap {
+  readonly topic: string
+  readonly from: number
+  readonly to: number | null
+}
+
+/**
+ * Where a subscriber's messages go, in order. What is not yet settled or written is the back-pressure: a topic hands
+ * over nothing more while about a mebibyte is. Files of different publishers may be open at once.
+ */
+export interface Consumer {
+  messages(now: number, messages: Messages, settle: Settle): void
+  file(now: number, file: IncomingFile): FileSink
+  gap(now: number, gap: Gap): void
+  /** True during work that has a time limit of its own, such as a handler. The broker waits past `ack-timeout` then. */
+  isWorking?(): boolean
+}
