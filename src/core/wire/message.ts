@@ -10,6 +10,8 @@ import {LIMITS} from '../limits.js'
 export interface MessageType<T> {
   readonly code: number
   readonly name: string
+  /** Leaves by a socket of its own, which `backlogBytes` measures. Its origin's port takes no replies. */
+  readonly bulk?: boolean
   /** The result need only last until the next call. */
   encode(body: T): Uint8Array
   /** Undefined for malformed input; never throws. The result may point into `bytes`, and is never written to. */

@@ -1,0 +1,102 @@
+import {hostname} from 'node:os'
+import {setTimeout as sleep} from 'node:timers/promises'
+
+import {MusterError} from '../core/errors.js'
+import {call} from '../core/roles/call.js'
+import {locate, type Search} from '../core/roles/locate.js'
+import type {Address} from '../core/wire/address.js'
+import type {RequestType} from '../core/wire/message.js'
+import {Host} from './host.js'
+import {monotonicMs} from './net/driver.js'
+import {bindPorts} from './net/ports.js'
+import {type ClusterOptions, resolveSetup, type Setup} from './setup.js'
+
+const ANSWER_MS = 2000
+const MEMBERS_TO_TRY = 3
+const RETRY_MS = 100
+
+/** Failures that waiting can mend. */
+const PASSING = new Set(['NO_BROKER', 'NO_MEMBERS', 'NO_ANSWER', 'NOT_SERVED', 'NO_LINK'])
+
+export function hasCode(error: unknown, code: string): error is MusterError {
+  return error instanceof MusterError && error.code === code
+}
+
+/** A short-lived run that asks members. It is never in the ring. */
+export class Client extends Host {
+  static async open(options: ClusterOptions, name: string = hostname()): Promise<Client> {
+    const setup = await resolveSetup(options, 'client')
+    // A client names a mismatch in its error, if it is left with no answer.
+    const warn: Setup['warn'] = (warning) => warning.code.startsWith('WRONG_') || setup.warn(warning)
+    const {signal} = options
+    signal?.throwIfAborted()
+    const client = new Client({...setup, warn}, await bindPorts([setup.interfaces[0]!.host], 0, false), {name})
+    const abort = (): void => client.stop(signal?.reason)
+    if (signal?.aborted) abort()
+    signal?.addEventListener('abort', abort)
+    void client.stopped.then(() => signal?.removeEventListener('abort', abort))
+    return client
+  }
+
+  locate(search: Search): Promise<Address> {
+    return this.perform((now, done) => locate(this.station, now, search, done))
+  }
+
+  call<Question, Answer>(
+    to: Address,
+    type: RequestType<Question, Answer>,
+    question: Question,
+    timeoutMs: number = ANSWER_MS,
+  ): Promise<Answer> {
+    return this.perform((now, done) => call(this.station, now, {to, type, question, timeoutMs}, done))
+  }
+
+  /** Finds somebody and asks. If that one is silent it tries another, so the question must be safe to repeat. */
+  async ask<Question, Answer>(
+    want: Search['want'],
+    type: RequestType<Question, Answer>,
+    question: Question,
+    timeoutMs?: number,
+  ): Promise<Answer> {
+    const avoid: Address[] = []
+    let to = await this.locate({want})
+    for (;;) {
+      try {
+        return await this.call(to, type, question, timeoutMs)
+      } catch (error) {
+        if (!hasCode(error, 'NO_ANSWER') || avoid.push(to) === MEMBERS_TO_TRY) throw error
+        to = await this.locate({want, avoid}).catch((nobody: unknown) => {
+          if (!hasCode(nobody, 'NO_BROKER')) throw error
+          throw new MusterError(nobody.code, `No broker answered: ${error.message}`, nobody.suggestions)
+        })
+      }
+    }
+  }
+}
+
+export async function withClient<T>(options: ClusterOptions, use: (client: Client) => Promise<T>): Promise<T> {
+  const client = await Client.open(options)
+  try {
+    return await use(client)
+  } finally {
+    await client.close()
+  }
+}
+
+/** `--wait`: repeats until the answer is yes or time is up, and gives the last result or failure. */
+export async function keepTrying<T>(
+  waitMs: number | undefined,
+  attempt: () => Promise<T>,
+  isYes: (result: T) => boolean,
+): Promise<T> {
+  const giveUpAtMs = monotonicMs() + (waitMs ?? 0)
+  for (;;) {
+    try {
+      const result = await attempt()
+      if (isYes(result) || monotonicMs() >= giveUpAtMs) return result
+    } catch (error) {
+      if (!(error instanceof MusterError && PASSING.has(error.code)) || monotonicMs() >= giveUpAtMs) throw error
+    }
+    await sleep(RETRY_MS)
+  }
+}

@@ -1,0 +1,67 @@
+import type {Driven} from '../../core/io.js'
+
+const LONGEST_TIMER_MS = 2 ** 31 - 1
+
+export function monotonicMs(): number {
+  return performance.now()
+}
+
+/** Feeds one run from the event loop, and wakes it at its deadlines. */
+export class Driver {
+  target!: Driven
+  private stopped = false
+  private settling = false
+  private timer: NodeJS.Timeout | undefined
+  private timerAtMs = Infinity
+
+  /** `onBug` gets whatever core throws. The run is stopped by then, since its state can no longer be trusted. */
+  constructor(private readonly onBug: (error: unknown) => void) {}
+
+  input(action: (now: number) => void): void {
+    if (this.stopped) return
+    this.guard(action)
+    this.wake()
+  }
+
+  /** Deadlines are looked at once for each turn of the loop, after the sockets, so a burst is handled as one. */
+  wake(): void {
+    if (this.settling) return
+    this.settling = true
+    setImmediate(this.settle)
+  }
+
+  stop(): void {
+    this.stopped = true
+    clearTimeout(this.timer)
+  }
+
+  private guard(action: (now: number) => void): void {
+    try {
+      action(monotonicMs())
+    } catch (error) {
+      this.stop()
+      this.onBug(error)
+    }
+  }
+
+  private readonly settle = (): void => {
+    this.settling = false
+    if (!this.stopped) this.guard(this.tickAndArm)
+  }
+
+  private readonly tickAndArm = (now: number): void => {
+    this.target.tick(now)
+    const deadline = this.target.nextDeadline()
+    const waitMs = deadline - monotonicMs()
+    if (waitMs <= 0) return this.wake()
+    if (deadline >= this.timerAtMs || this.stopped) return
+    clearTimeout(this.timer)
+    this.timerAtMs = deadline
+    this.timer = setTimeout(this.ring, Math.min(Math.ceil(waitMs), LONGEST_TIMER_MS))
+  }
+
+  private readonly ring = (): void => {
+    this.timerAtMs = Infinity
+    this.wake()
+  }
+}

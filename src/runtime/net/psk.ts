@@ -1,0 +1,44 @@
+import {constants} from 'node:crypto'
+import {type ConnectionOptions, createSecureContext, type SecureContext, type TlsOptions} from 'node:tls'
+
+import {type Keyring, WIRE_VERSION} from '../../core/wire/keyring.js'
+import type {Dialect} from '../../core/wire/mismatch.js'
+
+const CONTEXT = {
+  minVersion: 'TLSv1.3',
+  // OpenSSL ties a key from `pskCallback` to SHA-256.
+  ciphers: 'TLS_AES_128_GCM_SHA256',
+  // No authority is trusted, so no certificate can stand in for the key. It also saves loading the roots.
+  ca: [],
+  // A resumed session would outlive a key that has been dropped.
+  secureOptions: constants.SSL_OP_NO_TICKET,
+} as const satisfies TlsOptions
+
+let clientContext: SecureContext | undefined
+
+export function clientOptions(keyring: Keyring): ConnectionOptions {
+  const key = keyring.sending
+  return {
+    secureContext: (clientContext ??= createSecureContext(CONTEXT)),
+    rejectUnauthorized: true,
+    checkServerIdentity: () => undefined,
+    pskCallback: () => ({
+      psk: keyring.derive(key, 'stream'),
+      identity: `muster ${keyring.clusterId} ${WIRE_VERSION} ${key.fingerprint}`,
+    }),
+  }
+}
+
+export function serverOptions(keyring: Keyring, onMismatch: (host: string, theirs: Dialect) => void): TlsOptions {
+  return {
+    ...CONTEXT,
+    pskCallback(socket, identity): Buffer | null {
+      const [, clusterId, version, fingerprint = ''] = /^muster (\w{8}) (\d{1,3}) ([\da-f]{8})$/.exec(identity) ?? []
+      if (clusterId !== keyring.clusterId) return null
+      const key = Number(version) === WIRE_VERSION ? keyring.find(fingerprint) : undefined
+      if (key) return keyring.derive(key, 'stream')
+      onMismatch(socket.remoteAddress ?? 'a peer', {version: Number(version), fingerprint})
+      return null
+    },
+  }
+}

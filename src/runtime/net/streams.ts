@@ -1,0 +1,133 @@
+import {connect as connectTcp, type Socket} from 'node:net'
+import {setTimeout as sleep} from 'node:timers/promises'
+import {connect as connectTls, createServer, type Server, type TLSSocket} from 'node:tls'
+
+import type {Counters, Counts} from '../../core/counters.js'
+import type {KnockResult, Stream, StreamListener} from '../../core/io.js'
+import {LIMITS} from '../../core/limits.js'
+import {type Address, hostOf, portOf} from '../../core/wire/address.js'
+import {DROP_COUNTERS, WIRE_COUNTERS} from '../../core/wire/counters.js'
+import type {Keyring} from '../../core/wire/keyring.js'
+import {describeMismatch} from '../../core/wire/mismatch.js'
+import {type Driver, monotonicMs} from './driver.js'
+import {clientOptions, serverOptions} from './psk.js'
+import type {Router} from './router.js'
+import {TlsStream} from './tls-stream.js'
+
+const HANDSHAKE_MS = 5000
+const FLUSH_MS = 500
+
+function endpointOf(socket: Socket): string {
+  return `${socket.remoteAddress}:${socket.remotePort}>${socket.localAddress}`
+}
+
+/** The TCP side of one run. */
+export class Streams {
+  private readonly wire: Counts<typeof WIRE_COUNTERS>
+  private readonly drops: Counts<typeof DROP_COUNTERS>
+  private readonly streams = new Set<TlsStream>()
+  private readonly knocks = new Set<Socket>()
+  /** Incoming sockets that have not proved the key yet, oldest first. */
+  private readonly strangers = new Map<string, Socket>()
+  private server: Server | undefined
+
+  constructor(
+    private readonly keyring: Keyring,
+    private readonly driver: Driver,
+    private readonly router: Router,
+    counters: Counters,
+  ) {
+    this.wire = counters.of(WIRE_COUNTERS)
+    this.drops = counters.of(DROP_COUNTERS)
+  }
+
+  /** Takes an incoming connection. At the cap the oldest stranger goes, so that idlers cannot lock out a member. */
+  welcome(socket: Socket): void {
+    const endpoint = endpointOf(socket)
+    if (this.streams.size >= LIMITS.connections) return this.turnAway(endpoint, socket)
+    const [oldest] = this.strangers
+    if (oldest && this.strangers.size >= LIMITS.handshakes) this.turnAway(...oldest)
+    this.strangers.set(endpoint, socket)
+    const isStranger = (): boolean => this.strangers.get(endpoint) === socket
+    const deadline = setTimeout(() => isStranger() && this.turnAway(endpoint, socket), HANDSHAKE_MS)
+    socket.on('error', () => socket.destroy())
+    socket.once('close', () => {
+      clearTimeout(deadline)
+      if (isStranger()) this.strangers.delete(endpoint)
+    })
+    // TLS state is costly, and a knock or an idler never sends a byte.
+    socket.once('readable', () =>
+      socket.readableLength > 0 ? this.tlsServer().emit('connection', socket) : socket.destroy(),
+    )
+  }
+
+  connect(to: Address, listener: StreamListener): Stream {
+    const socket = connectTls({...this.route(to), ...clientOptions(this.keyring)})
+    const stream = this.track(socket, hostOf(to))
+    stream.listener = listener
+    const deadline = setTimeout(() => stream.abort(socket.connecting ? 'unreachable' : 'timeout'), HANDSHAKE_MS)
+    socket.once('close', () => clearTimeout(deadline))
+    socket.once('secureConnect', () => {
+      clearTimeout(deadline)
+      stream.open()
+      this.driver.input((now) => stream.isClosed || listener.opened?.(now))
+    })
+    return stream
+  }
+
+  knock(to: Address, timeoutMs: number, done: (now: number, result: KnockResult) => void): void {
+    const socket = connectTcp({...this.route(to), timeout: timeoutMs})
+    const finish = (result: KnockResult): void => {
+      socket.destroy()
+      if (this.knocks.delete(socket)) this.driver.input((now) => done(now, result))
+    }
+    this.knocks.add(socket)
+    socket.on('connect', () => finish('accepted'))
+    socket.on('timeout', () => finish('unreachable'))
+    socket.on('error', ({code}: NodeJS.ErrnoException) => finish(code === 'ECONNREFUSED' ? 'refused' : 'unreachable'))
+  }
+
+  /** Gives streams that have been closed a moment to send their last words. */
+  async flush(): Promise<void> {
+    const giveUpAtMs = monotonicMs() + FLUSH_MS
+    while ([...this.streams].some((stream) => stream.isFlushing) && monotonicMs() < giveUpAtMs) await sleep(1)
+  }
+
+  close(): void {
+    for (const stream of this.streams) stream.abort('reset')
+    for (const socket of [...this.knocks, ...this.strangers.values()]) socket.destroy()
+  }
+
+  private route(to: Address): {host: string; port: number; localAddress: string} {
+    return {host: hostOf(to), port: portOf(to), localAddress: this.router.localHostFor(hostOf(to))}
+  }
+
+  private turnAway(endpoint: string, socket: Socket): void {
+    this.wire.streamsRefused++
+    this.strangers.delete(endpoint)
+    socket.destroy()
+  }
+
+  private track(socket: TLSSocket, remoteHost: string): TlsStream {
+    const stream = new TlsStream(socket, remoteHost, this.driver, this.drops)
+    this.streams.add(stream)
+    socket.once('close', () => this.streams.delete(stream))
+    return stream
+  }
+
+  private tlsServer(): Server {
+    const {driver, keyring} = this
+    this.server ??= createServer(
+      serverOptions(keyring, (host, theirs) => {
+        driver.input((now) => driver.target.mismatch(now, describeMismatch(keyring, host, theirs)))
+      }),
+      (socket) => {
+        this.strangers.delete(endpointOf(socket))
+        const stream = this.track(socket, socket.remoteAddress ?? '')
+        stream.open()
+        driver.input((now) => (stream.listener = driver.target.accept(now, stream)))
+      },
+    ).on('tlsClientError', () => this.wire.streamsRefused++)
+    return this.server
+  }
+}
