@@ -46,7 +46,7 @@ const UDPCAST: Contender = {
   name: 'udpcast',
   start: async () => {},
   async send(lab, file) {
-    const common = ['--interface', 'eth0', '--nokbd', '--no-progress']
+    const common = ['--interface', 'eth0', '--mcast-rdv-address', '239.255.99.2', '--nokbd', '--no-progress']
     const receivers = RECEIVERS.map((host) =>
       lab.start(host, ['udp-receiver', ...common, '--nosync', '--file', copy(lab, host, file)]),
     )
