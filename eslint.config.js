@@ -7,7 +7,7 @@ const folders = (names, message) => ({regex: `^\\.{1,2}/(\\.\\./)*(core/)?(${nam
 const outward = (...names) => folders(names, 'Imports point one way: commands → ui, runtime, sim → core.')
 const PURE = 'src/core gets time, chance and IO from outside, so that the simulator can run it.'
 const NO_IO = {
-  regex: '^(?!\\.|(node:crypto|valibot|@msgpack/msgpack|tinyqueue|ms|bytes|picomatch|fastest-levenshtein)$)',
+  regex: '^(?!\\.|(node:crypto|valibot|@msgpack/msgpack|tinyqueue|ms|bytes|fastest-levenshtein)$)',
   message: PURE,
 }
 const DETERMINISTIC_CRYPTO = {

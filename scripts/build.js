@@ -13,7 +13,7 @@ const commands = readdirSync(join(root, 'src/commands'), {recursive: true})
 rmSync(join(root, 'dist'), {recursive: true, force: true})
 await build({
   absWorkingDir: root,
-  entryPoints: ['src/index.ts', ...commands],
+  entryPoints: ['src/index.ts', {in: 'src/commands/support/main.ts', out: 'main'}, ...commands],
   outbase: 'src',
   outdir: 'dist',
   chunkNames: 'chunks/[name]-[hash]',

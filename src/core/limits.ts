@@ -21,6 +21,14 @@ export const LIMITS = {
   hookQueue: 1024,
   outputQueueBytes: 8 * MIB,
   eventHistory: 10_000,
+  restartHistory: 64,
+  adapters: 8,
+  faultMs: 3_600_000,
+  stragglerBytes: 64 * MIB,
+  fileNameBytes: 255,
+  brokerStateBytes: 4 * MIB,
+  attributeBytes: 4096,
+  concurrentPolls: 1024,
 } as const
 
 export function checkLimit(limit: keyof typeof LIMITS, actual: number, what: string, remedy: string): void {

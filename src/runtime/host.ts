@@ -3,6 +3,7 @@ import {randomBytes} from 'node:crypto'
 import {Counters} from '../core/counters.js'
 import {MusterError} from '../core/errors.js'
 import type {Observation} from '../core/events.js'
+import type {Driven, Environment} from '../core/io.js'
 import type {Done} from '../core/roles/call.js'
 import {Station} from '../core/roles/station.js'
 import {Driver} from './net/driver.js'
@@ -13,6 +14,8 @@ import type {Setup} from './setup.js'
 export interface HostOptions {
   readonly name: string
   readonly onEvent?: (observation: Observation) => void
+  /** Stands between the sockets and the station. */
+  readonly decorate?: (environment: Environment, build: (environment: Environment) => Driven) => Driven
 }
 
 /** One run on real sockets: a station, and the bridge between its callbacks and promises. */
@@ -29,7 +32,7 @@ export class Host {
   protected constructor(
     readonly setup: Setup,
     ports: readonly Port[],
-    {name, onEvent = (): void => {}}: HostOptions,
+    {name, decorate, onEvent = (): void => {}}: HostOptions,
   ) {
     const {site, keyring, warn} = setup
     const instance = randomBytes(16).toString('hex')
@@ -37,11 +40,12 @@ export class Host {
     const output = {event: onEvent, warning: warn}
     this.stopped = new Promise((resolve) => (this.announceStop = resolve))
     this.sockets = new SocketNetwork(setup, instance, ports, this.driver, counters)
-    this.station = new Station(
-      {instance, site, keyring, counters, output, network: this.sockets, random: Math.random, wallClock: Date.now},
-      name,
-    )
-    this.driver.target = this.station
+    const network = this.sockets
+    const environment = {instance, site, keyring, counters, output, network, random: Math.random, wallClock: Date.now}
+    let station!: Station
+    const build = (given: Environment): Driven => (station = new Station(given, name))
+    this.driver.target = decorate ? decorate(environment, build) : build(environment)
+    this.station = station
   }
 
   /** A member's run, which accepts streams too. */

@@ -2,6 +2,7 @@ import {setTimeout as sleep} from 'node:timers/promises'
 
 import {type Failure, MusterError} from '../core/errors.js'
 import type {Site} from '../core/io.js'
+import {checkLimit} from '../core/limits.js'
 import {checkName} from '../core/names.js'
 import {type Address, DEFAULT_GROUP, DEFAULT_PORT, hostOf, isAddress, isGroup} from '../core/wire/address.js'
 import {MAX_MTU, MIN_MTU} from '../core/wire/envelope.js'
@@ -90,6 +91,7 @@ async function chooseInterfaces(
   kind: 'member' | 'client',
   warn: Setup['warn'],
 ): Promise<Interface[]> {
+  checkLimit('adapters', interfaces.length, 'The number of interfaces', 'Name fewer with --interface.')
   const wanted = interfaces.length > 0 ? interfaces : [undefined]
   for (let warned = false; ; warned = true) {
     const found = wanted.map(findInterface)

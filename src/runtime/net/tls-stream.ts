@@ -65,7 +65,7 @@ export class TlsStream implements Stream {
     const early = this.early ?? []
     this.early = undefined
     this.socket.setNoDelay(true).setKeepAlive(true, KEEP_ALIVE_MS)
-    for (const frame of early) this.socket.write(frame, this.written)
+    for (const frame of early) this.write(frame)
     if (this.closed) this.socket.end()
   }
 
@@ -78,7 +78,7 @@ export class TlsStream implements Stream {
     if (this.closed || this.socket.destroyed) return true
     const frame = encodeFrame(type, body)
     if (this.early) this.early.push(frame)
-    else this.socket.write(frame, this.written)
+    else this.write(frame)
     const queuedBytes = this.early?.reduce((sum, {length}) => sum + length, 0) ?? this.socket.writableLength
     this.awaitsDrain ||= queuedBytes >= BUFFER_BYTES
     return !this.awaitsDrain
@@ -105,6 +105,15 @@ export class TlsStream implements Stream {
     if (this.isOpen) this.socket.end()
     const linger = setTimeout(() => this.socket.destroy(), LINGER_MS).unref()
     this.socket.once('close', () => clearTimeout(linger))
+  }
+
+  /** What is sent in one input leaves in one write. */
+  private write(frame: Buffer): void {
+    if (!this.socket.writableCorked) {
+      this.socket.cork()
+      process.nextTick(() => this.socket.uncork())
+    }
+    this.socket.write(frame, this.written)
   }
 
   private readonly written = (): void => {

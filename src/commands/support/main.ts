@@ -1,0 +1,22 @@
+import {run} from '@oclif/core'
+
+import {EXIT, failureOutput, formatAskedFor} from './failure.js'
+
+/** Runs the program. Whatever goes wrong outside a command ends as it would inside one: a message, and exit 3. */
+export async function main(argv: string[], root: string): Promise<void> {
+  const fail = (error: unknown): void => {
+    const {stream, text} = failureOutput(error, formatAskedFor(argv), 'muster --help')
+    process[stream].write(`${text}\n`)
+    process.exitCode = EXIT.unknown
+  }
+  process.on('uncaughtException', (error) => {
+    fail(error)
+    process.exit()
+  })
+  process.stderr.on('error', () => {})
+  // Node would exit 0 or 13 if a command were left waiting for nothing.
+  const stranded = (): void => fail(new Error('the command stopped before it had an answer'))
+  process.once('beforeExit', stranded)
+  await run(argv, root).catch(fail)
+  process.off('beforeExit', stranded)
+}

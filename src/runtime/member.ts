@@ -1,0 +1,222 @@
+import {hostname} from 'node:os'
+import {setTimeout as sleep} from 'node:timers/promises'
+
+import type {MusterError} from '../core/errors.js'
+import {checkName, checkTags} from '../core/names.js'
+import {withFaults} from '../core/ring/faults.js'
+import {type Profile, resolveTiming, type Timing} from '../core/ring/timing.js'
+import type {AgentSettings} from '../core/roles/agent-settings.js'
+import {attachAgent} from '../core/roles/agent.js'
+import type {Leaver, Lifecycle, Rebirth} from '../core/roles/lifecycle.js'
+import type {Membership} from '../core/roles/membership.js'
+import type {Station} from '../core/roles/station.js'
+import {portOf} from '../core/wire/address.js'
+import type {Role} from '../core/wire/fields.js'
+import {type ClusterEvent, toClusterEvent} from './event-record.js'
+import {Host} from './host.js'
+import {readKeys} from './key-file.js'
+import {type ClusterOptions, resolveSetup, type Setup} from './setup.js'
+
+export interface Ready {
+  readonly name: string
+  readonly role: Role
+  readonly address: string
+  readonly instance: string
+}
+
+export interface MemberOptions extends ClusterOptions {
+  readonly name?: string
+  /** Binds this port or fails; 0 for any. By default, the first free one from 7421. */
+  readonly port?: number
+  readonly tags?: Readonly<Record<string, string>>
+  readonly allowInject?: boolean
+  readonly stateDir?: string
+  readonly profile?: Profile
+  readonly timing?: Partial<Timing>
+  /** Comes before any event of its run, and again after an injected restart. */
+  readonly onReady?: (ready: Ready) => void
+  readonly onEvent?: (event: ClusterEvent) => void
+}
+
+/** A running member. Aborting the options' `signal` makes it leave. */
+export interface Member extends Ready {
+  /** Resolves after `leave`; rejects if the member cannot go on, as a twin cannot. */
+  readonly closed: Promise<void>
+  /** Finishes what is in flight and says goodbye. */
+  leave(): Promise<void>
+  /** Rereads the key file. If that fails, the keys in use stay. */
+  reloadKeys(): Promise<void>
+}
+
+/** What a role is given for each run. */
+export interface RunContext {
+  readonly host: Host
+  readonly station: Station
+  readonly now: number
+  readonly membership: Membership
+  /** Its `exit` says goodbye to the ring first. */
+  readonly lifecycle: Lifecycle
+  /** The name before any number is appended to it. */
+  readonly wantedName: string
+}
+
+export interface MemberPlan<Parts extends Leaver> {
+  readonly role: Role
+  /** The default name is the host's, then a slash and this. */
+  readonly nameSuffix?: string
+  readonly topics?: readonly string[]
+  attach(context: RunContext): Parts
+}
+
+export interface MemberRun<Parts> {
+  readonly host: Host
+  readonly membership: Membership & Leaver
+  readonly parts: Parts
+}
+
+/** Resolves once the member is ready. */
+export async function runMember<Parts extends Leaver>(
+  options: MemberOptions,
+  plan: MemberPlan<Parts>,
+): Promise<RunningMember<Parts>> {
+  const name = checkName('name', options.name ?? (plan.nameSuffix ? `${hostname()}/${plan.nameSuffix}` : hostname()))
+  const settings: AgentSettings = {
+    role: plan.role,
+    nameIsDefault: options.name === undefined,
+    tags: options.tags ?? {},
+    topics: plan.topics ?? [],
+    allowInject: options.allowInject ?? false,
+    timing: resolveTiming(options.profile, options.timing),
+  }
+  checkTags(settings.tags)
+  const member = new RunningMember(name, await resolveSetup(options, 'member'), settings, options, plan)
+  await member.start(name, options.port)
+  return member
+}
+
+/** One member through all its runs: an injected restart replaces the run, and the process stays. */
+export class RunningMember<Parts extends Leaver = Leaver> implements Member {
+  readonly closed: Promise<void>
+  run!: MemberRun<Parts>
+  private end!: (error?: unknown) => void
+  private readonly ending = new AbortController()
+  private isReborn = false
+  private saidGoodbye = false
+
+  constructor(
+    private readonly wantedName: string,
+    private readonly setup: Setup,
+    private readonly settings: AgentSettings,
+    private readonly options: MemberOptions,
+    private readonly plan: MemberPlan<Parts>,
+  ) {
+    this.closed = new Promise((resolve, reject) => (this.end = (error) => (error ? reject(error) : resolve())))
+    const leave = (): void => void this.leave().catch(() => {})
+    const release = (): void => options.signal?.removeEventListener('abort', leave)
+    options.signal?.addEventListener('abort', leave)
+    this.closed.then(release, release)
+  }
+
+  get name(): string {
+    return this.run.host.station.name
+  }
+
+  get role(): Role {
+    return this.plan.role
+  }
+
+  get address(): string {
+    return this.run.host.sockets.adapters[0]!.address
+  }
+
+  get instance(): string {
+    return this.run.host.station.instance
+  }
+
+  leave(): Promise<void> {
+    if (this.ending.signal.aborted) return this.closed
+    this.ending.abort()
+    const {run} = this
+    if (run) run.host.act((now) => run.parts.leave(now, (at) => this.sayGoodbye(at, run)))
+    return this.closed
+  }
+
+  /** Stops with no goodbye, so the cluster sees a crash. */
+  vanish(): Promise<void> {
+    this.ending.abort()
+    this.run.host.stop()
+    return this.closed
+  }
+
+  async reloadKeys(): Promise<void> {
+    const {keyring, keyFile, warn} = this.setup
+    keyring.replace(await readKeys(keyFile, warn))
+    this.run.host.act((now) => this.run.membership.advertise(now, {keys: keyring.fingerprints()}))
+  }
+
+  async start(name: string, port: number | undefined, rebirth?: Rebirth): Promise<void> {
+    const {options, settings} = this
+    let early: ClusterEvent[] | undefined = []
+    const host = await Host.listen(this.setup, port, {
+      name,
+      decorate: withFaults,
+      onEvent: (observation) =>
+        early ? early.push(toClusterEvent(observation)) : options.onEvent?.(toClusterEvent(observation)),
+    })
+    this.isReborn = false
+    void host.stopped.then((error) => (this.isReborn && !error) || this.end(error))
+    if (this.ending.signal.aborted || options.signal?.aborted) host.stop()
+
+    await host.perform<void>((now, done) => {
+      const {station} = host
+      const lifecycle = this.lifecycleOf(host)
+      // The name is settled after the first run.
+      const nameIsDefault = settings.nameIsDefault && !rebirth
+      const membership = attachAgent(station, now, {...settings, nameIsDefault, rebirth}, lifecycle)
+      const announce = (at: number): void => {
+        if (!early || (nameIsDefault && !membership.isSettled())) return
+        options.onReady?.({name: this.name, role: this.role, address: this.address, instance: this.instance})
+        for (const event of early) options.onEvent?.(event)
+        early = undefined
+        done(at, undefined)
+      }
+      membership.onChange(announce)
+      const exit = (error?: MusterError): void =>
+        queueMicrotask(() => host.act((at) => this.sayGoodbye(at, this.run, error)))
+      const context = {host, station, now, membership, lifecycle: {...lifecycle, exit}, wantedName: this.wantedName}
+      this.run = {host, membership, parts: this.plan.attach(context)}
+      announce(now)
+    })
+  }
+
+  private sayGoodbye(now: number, {host, membership}: MemberRun<Parts>, error?: MusterError): void {
+    if (this.saidGoodbye) return
+    this.saidGoodbye = true
+    this.ending.abort()
+    membership.leave(now, () => void host.close(error))
+  }
+
+  private lifecycleOf(host: Host): Lifecycle {
+    // What was sent last, such as the answer to `inject`, leaves first.
+    const soon = (action: () => void): void => void setImmediate(() => void host.sockets.streams.flush().then(action))
+    return {
+      exit: (error) => queueMicrotask(() => void host.close(error)),
+      restart: (rebirth) => soon(() => void this.restart(host, rebirth)),
+      crash: () => soon(() => process.kill(process.pid, 'SIGKILL')),
+      pause: (forMs) => soon(() => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, forMs)),
+    }
+  }
+
+  private async restart(host: Host, rebirth: Rebirth): Promise<void> {
+    const {signal} = this.ending
+    if (signal.aborted || this.isReborn) return
+    this.isReborn = true
+    host.stop()
+    try {
+      await sleep(rebirth.downMs, undefined, {signal})
+      await this.start(this.name, portOf(this.address), rebirth)
+    } catch (error) {
+      this.end(signal.aborted ? undefined : error)
+    }
+  }
+}

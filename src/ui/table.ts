@@ -1,0 +1,77 @@
+import Table from 'cli-table3'
+import stringWidth from 'string-width'
+
+import {MusterError} from '../core/errors.js'
+import {paint, printable, type Tone} from './text.js'
+
+const GAP = 2
+const MIN_COLUMN_WIDTH = 6
+/** cli-table3's layout takes time by the square of its rows. */
+const ROWS_PER_BATCH = 25
+const BORDERS = ['top', 'bottom', 'left', 'right', 'mid', 'left-mid', 'right-mid', 'mid-mid'].concat(
+  ['top', 'bottom'].flatMap((edge) => [`${edge}-left`, `${edge}-mid`, `${edge}-right`]),
+)
+const CHARS = {...Object.fromEntries(BORDERS.map((border) => [border, ''])), middle: ' '.repeat(GAP)}
+
+export interface Column<Row> {
+  /** As `--columns` takes it; the header is its upper case. */
+  readonly name: string
+  /** Raw text, which the table makes printable. Nothing shows as `-`. */
+  cell(row: Row): string | number | null | undefined
+  tone?(row: Row): Tone | undefined
+  /** Shown only when `--columns` names it. */
+  readonly extra?: boolean
+}
+
+/** How and where output is shown. */
+export interface Display {
+  readonly columns?: readonly string[]
+  readonly header: boolean
+  readonly colour: boolean
+  /** The terminal's; undefined in a pipe, where nothing is cut. */
+  readonly width?: number
+}
+
+export function renderTable<Row>(all: readonly Column<Row>[], rows: readonly Row[], display: Display): string {
+  const columns = display.columns?.map((name) => findColumn(all, name)) ?? all.filter(({extra}) => !extra)
+  const header = columns.map(({name}) => ({text: name.toUpperCase(), tone: 'strong' as const}))
+  const body = rows.map((row) =>
+    columns.map((column) => ({text: printable(String(column.cell(row) ?? '')) || '-', tone: column.tone?.(row)})),
+  )
+  const lines = display.header ? [header, ...body] : body
+  const widths = columns.map((_, index) =>
+    lines.reduce((most, line) => Math.max(most, stringWidth(line[index]!.text)), 1),
+  )
+  if (display.width) shrinkToFit(widths, display.width)
+
+  const batches: string[] = []
+  for (let first = 0; first < lines.length; first += ROWS_PER_BATCH) {
+    const style = {head: [], border: [], 'padding-left': 0, 'padding-right': 0}
+    const table = new Table({chars: CHARS, colWidths: widths, style})
+    for (const line of lines.slice(first, first + ROWS_PER_BATCH)) {
+      table.push(line.map(({text, tone}) => paint(text, tone, display.colour)))
+    }
+    batches.push(
+      ...table
+        .toString()
+        .split('\n')
+        .map((line) => line.trimEnd()),
+    )
+  }
+  return batches.join('\n')
+}
+
+function findColumn<Row>(columns: readonly Column<Row>[], wanted: string): Column<Row> {
+  const found = columns.find(({name}) => name === wanted.toLowerCase())
+  if (found) return found
+  throw new MusterError('BAD_USAGE', `There is no column "${wanted}".`, [
+    `Choose from ${columns.map(({name}) => name).join(', ')}.`,
+  ])
+}
+
+/** Takes from the widest column first. */
+function shrinkToFit(widths: number[], available: number): void {
+  let excess = widths.reduce((sum, width) => sum + width + GAP, -GAP) - available
+  for (; excess > 0 && Math.max(...widths) > MIN_COLUMN_WIDTH; excess--)
+    widths[widths.lastIndexOf(Math.max(...widths))]!--
+}
