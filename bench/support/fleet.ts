@@ -46,3 +46,12 @@ export async function publishSeconds(publisher: Program, subscribers: number, ti
 export function alarms({broker}: Fleet): number {
   return broker.lines.filter(({text}) => ['stalled', 'failed'].includes(JSON.parse(text).type)).length
 }
+
+/** The highest resident memory of each role, in MiB, up to the publisher's end. */
+export async function peaksDuring(publisher: Program, {broker, subscribers}: Fleet): Promise<Record<string, number>> {
+  return {
+    publisher: await publisher.peakMiBAtExit(),
+    broker: broker.memoryMiB('peak'),
+    subscriber: Math.max(...subscribers.map((subscriber) => subscriber.memoryMiB('peak'))),
+  }
+}
