@@ -1,0 +1,123 @@
+import {MusterError} from '../errors.js'
+import {byName} from '../names.js'
+import {ATTRIBUTE_KEYS, ATTRIBUTES, checkAttribute, DEFAULT} from '../topics/attributes.js'
+import {topicEvent} from '../topics/events.js'
+import type {Edit} from '../topics/settings.js'
+import {
+  type Description,
+  EVICT,
+  GET_TOPIC,
+  LIST_TOPICS,
+  SET_TOPIC,
+  type Summary,
+  UNBAN,
+} from '../wire/topic-admin-messages.js'
+import type {SettingsKeeper} from './settings-keeper.js'
+import type {Station} from './station.js'
+import type {TopicDirectory} from './topic-directory.js'
+import type {TopicMonitor} from './topic-monitor.js'
+
+export interface Traffic {
+  readonly messages: number
+  readonly bytes: number
+  readonly bytesPerSecond: number
+  readonly receivers: readonly {readonly name: string; readonly lagBytes: number; readonly loss: number}[]
+}
+
+export interface AdminParts {
+  readonly directory: TopicDirectory
+  readonly keeper: SettingsKeeper
+  readonly monitor: TopicMonitor
+  traffic(now: number, topic: string): Traffic
+}
+
+/** Answers the `topic` commands. */
+export function attachTopicAdmin(station: Station, parts: AdminParts): void {
+  const {directory, keeper} = parts
+
+  station.onRequest(LIST_TOPICS, (now, _question, reply) => {
+    directory.checkServing()
+    reply({broker: station.name, topics: directory.topics().map((topic) => summarize(now, topic, parts))})
+  })
+
+  station.onRequest(GET_TOPIC, (_now, {topic}, reply) => {
+    directory.checkServing()
+    reply(describe(topic, directory))
+  })
+
+  station.onRequest(SET_TOPIC, (now, {topic, changes}, reply) => {
+    directory.checkServing()
+    const edits = [...new Map(changes)].map(([key, text]): Edit => {
+      checkAttribute(key, text)
+      return {topic, kind: 'attribute', key, value: text === DEFAULT ? null : text}
+    })
+    keeper.edit(now, edits, (_at, error) => reply(error ?? describe(topic, directory)))
+  })
+
+  station.onRequest(EVICT, (now, {topic, member, ban}, reply) => {
+    directory.checkServing()
+    const target = [...directory.subscribers(topic), ...directory.expected.on(topic)].find(
+      ({name, instance}) => name === member && !keeper.current.bar(topic, name, instance),
+    )
+    if (!target && !ban) {
+      throw new MusterError('NOT_SUBSCRIBED', `${member} is not a subscriber of ${topic}.`, [
+        '`muster topic get` lists the subscribers. To keep a name out before it joins, add --ban.',
+      ])
+    }
+    const edits: Edit[] = []
+    if (target) edits.push({topic, kind: 'eviction', key: member, value: target.instance})
+    if (ban) edits.push({topic, kind: 'ban', key: member, value: 'banned'})
+    // The directory reports the eviction of a registered subscriber by itself.
+    const absentee = target && !directory.holds(target.instance, topic) ? target : undefined
+    keeper.edit(now, edits, (at, error) => {
+      if (absentee && !error) directory.report(at, topic, topicEvent('topic-evicted', topic, absentee))
+      reply(error ?? {evicted: target !== undefined, banned: keeper.current.value(topic, 'ban', member) !== undefined})
+    })
+  })
+
+  station.onRequest(UNBAN, (now, {topic, member}, reply) => {
+    directory.checkServing()
+    if (keeper.current.value(topic, 'ban', member) === undefined) return reply({unbanned: false})
+    keeper.edit(now, [{topic, kind: 'ban', key: member, value: null}], (_at, error) => reply(error ?? {unbanned: true}))
+  })
+}
+
+function describe(topic: string, directory: TopicDirectory): Description {
+  const settings = directory.settings()
+  const textOf = (key: string): string | undefined => settings.value(topic, 'attribute', key)
+  const attributes = Object.fromEntries(ATTRIBUTE_KEYS.map((key) => [key, textOf(key) ?? ATTRIBUTES[key].byDefault]))
+  return {
+    topic,
+    attributes: {...attributes, address: directory.attributes(topic).address ?? attributes.address!},
+    changed: ATTRIBUTE_KEYS.filter((key) => textOf(key) !== undefined),
+    subscribers: directory
+      .subscribers(topic)
+      .map(({name}) => name)
+      .sort(),
+    absent: directory.absent(topic),
+    primary: directory.groups.get(topic)?.primary?.name ?? null,
+    banned: settings.banned(topic).sort(),
+  }
+}
+
+function summarize(now: number, topic: string, {directory, monitor, traffic}: AdminParts): Summary {
+  const {messages, bytes, bytesPerSecond, receivers} = traffic(now, topic)
+  const progress = new Map(receivers.map((receiver) => [receiver.name, receiver]))
+  const subscribers = directory.subscribers(topic).map(({name, instance}) => ({
+    name,
+    connected: directory.registrant(instance)?.stream !== undefined,
+    lagBytes: progress.get(name)?.lagBytes ?? 0,
+    loss: progress.get(name)?.loss ?? 0,
+  }))
+  return {
+    topic,
+    address: directory.attributes(topic).address ?? null,
+    ...monitor.describe(now, topic),
+    subscribers: subscribers.sort(byName),
+    absent: directory.absent(topic),
+    primary: directory.groups.get(topic)?.primary?.name ?? null,
+    messages,
+    bytes,
+    bytesPerSecond,
+  }
+}
