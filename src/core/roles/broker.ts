@@ -1,5 +1,6 @@
 import {STATUS_RESPONSE} from '../wire/liveness-messages.js'
 import {is} from '../wire/message.js'
+import type {Relay} from './delivery-contracts.js'
 import type {Leaver} from './lifecycle.js'
 import type {Membership} from './membership.js'
 import {Pollster} from './pollster.js'
@@ -9,6 +10,7 @@ import type {Station} from './station.js'
 import {attachTopicAdmin} from './topic-admin.js'
 import {TopicDirectory} from './topic-directory.js'
 import {TopicMonitor} from './topic-monitor.js'
+import {TrafficMeter} from './traffic-meter.js'
 
 export interface BrokerOptions {
   /** Without one, attributes and bans last only while some broker runs. */
@@ -20,7 +22,12 @@ export interface Broker extends Leaver {
   readonly pollster: Pollster
 }
 
-export function attachBroker(station: Station, startMs: number, membership: Membership, {store}: BrokerOptions = {}): Broker {
+export function attachBroker(
+  station: Station,
+  startMs: number,
+  membership: Membership,
+  {store}: BrokerOptions = {},
+): Broker {
   const directory: TopicDirectory = new TopicDirectory(station, membership, () => keeper.current)
   // First of all listeners: a restarted subscriber's old run must be gone before the registrar admits the new one.
   membership.onChange((now) => directory.membershipChanged(now))
@@ -33,12 +40,8 @@ export function attachBroker(station: Station, startMs: number, membership: Memb
   attachRegistrar(station, membership, directory, (now, message) => {
     if (is(message, STATUS_RESPONSE)) pollster.hear(now, message.body, 'tcp')
   })
-  attachTopicAdmin(station, {
-    directory,
-    keeper,
-    monitor,
-    traffic: () => ({messages: 0, bytes: 0, bytesPerSecond: 0, receivers: []}),
-  })
+  const relay: Relay = {stats: () => ({messages: 0, bytes: 0, receivers: []})}
+  attachTopicAdmin(station, {directory, keeper, monitor, meter: new TrafficMeter(station, startMs, directory, relay)})
   // Put off, so that whatever the caller attaches next hears of the start of serving.
   station.timers.at(startMs, (now) => directory.membershipChanged(now))
   return {directory, pollster, leave: (now, done) => done(now)}

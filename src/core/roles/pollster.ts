@@ -27,7 +27,6 @@ export interface PollOrder extends ProbeQuestion {
 /** Runs the broker's polls. */
 export class Pollster implements Timed, Riders {
   private readonly polls = new Map<number, {readonly poll: Poll; readonly done: Done<PollResult>}>()
-  private readonly lastPublishedMs = new Map<string, number>()
   private readonly counts: Counts<typeof POLL_COUNTERS>
   private begun = 0
 
@@ -64,7 +63,8 @@ export class Pollster implements Timed, Riders {
     const attributes = directory.settings().attributes(topic)
     const group = directory.groups.get(topic)
     const primary = attributes.poll === 'primary' && !rollCall ? group?.primary : undefined
-    const flowing = now - (this.lastPublishedMs.get(topic) ?? -Infinity) <= rideWithinMs
+    const flowing = group && now - group.lastPublishedMs <= rideWithinMs
+    if (group) directory.groups.listen(group, true)
     const plan = {
       id: (this.begun = (this.begun + 1) >>> 0),
       topic,
@@ -104,13 +104,20 @@ export class Pollster implements Timed, Riders {
   }
 
   take(now: number, topic: string): Uint8Array | undefined {
-    this.lastPublishedMs.set(topic, now)
+    const group = this.directory.groups.get(topic)
+    if (!group) return undefined
+    group.lastPublishedMs = now
+    let polling = false
     for (const {poll} of this.polls.values()) {
-      const request = poll.plan.topic === topic ? poll.takeRider(now) : undefined
+      if (poll.plan.topic !== topic) continue
+      polling = true
+      const request = poll.takeRider(now)
       if (!request) continue
       this.counts.pollsPiggybacked++
       return STATUS_REQUEST.encode({...request, topic: ''})
     }
+    // Between polls the broker would hear only its own data, at the cost of one more subscriber.
+    if (!polling) this.directory.groups.listen(group, false)
     return undefined
   }
 
@@ -147,7 +154,6 @@ export class Pollster implements Timed, Riders {
 
   private depart(now: number, subscription: Subscription, reason: string): void {
     const {topic} = subscription
-    if (this.directory.subscribers(topic).length === 0) this.lastPublishedMs.delete(topic)
     for (const {poll} of this.polls.values()) {
       if (poll.plan.topic !== topic) continue
       poll.depart(now, subscription, reason === 'left' || reason === 'evicted' ? 'left' : 'failed')
@@ -158,7 +164,6 @@ export class Pollster implements Timed, Riders {
     const message = `${this.station.name} stopped being the active broker during the poll.`
     const abandoned = [...this.polls.values()]
     this.polls.clear()
-    this.lastPublishedMs.clear()
-    for (const {done} of abandoned) done(now, new MusterError('BROKER_NOT_READY', message, ['Try again.']))
+    for (const {done} of abandoned) done(now, new MusterError('NOT_SERVED', message, ['Try again.']))
   }
 }

@@ -87,7 +87,7 @@ export function attachRegistrar(
     }
     const cancelTimeout = station.timers.at(startMs + HANDSHAKE_MS, () => {
       early.delete(offer)
-      refuse(stream, new MusterError('BROKER_NOT_READY', 'The registration took too long.', ['Try again.']))
+      refuse(stream, new MusterError('NOT_SERVED', 'The registration took too long.', ['Try again.']))
     })
     early.add(offer)
     offer(startMs)

@@ -22,6 +22,8 @@ export interface RegistrationOptions {
   readonly keepConnection?: boolean
   /** False for a default name with a number appended. A function, where that is known only once the name is final. */
   readonly resumable?: boolean | (() => boolean)
+  /** Registers as if it had joined long ago, so that a simulated crowd need not be told of every join. */
+  readonly established?: boolean
   /** Once for each topic in a run, when a broker first counts this subscriber in. */
   onSubscribed?(topic: string): void
 }
@@ -41,7 +43,7 @@ export class Registration implements Leaver {
   private cancelWarning: Cancel | undefined
   private abandonLeave: ((now: number) => void) | undefined
   private retryWaitMs = FIRST_RETRY_MS
-  private returning = false
+  private returning: boolean
   private idle = true
 
   constructor(
@@ -52,8 +54,12 @@ export class Registration implements Leaver {
     private readonly options: RegistrationOptions,
   ) {
     this.topics = [...new Set(options.topics)]
+    this.returning = options.established ?? false
     this.seats = new Seats(station, (now) => this.registerSoon(now))
-    station.onDatagram(REGISTER_AGAIN, (now, _, from) => from.instance === this.broker?.instance && this.registerSoon(now))
+    station.onDatagram(
+      REGISTER_AGAIN,
+      (now, _, from) => from.instance === this.broker?.instance && this.registerSoon(now),
+    )
     membership.onChange((now) => this.followBroker(now))
     membership.advertise(startMs, {topics: this.topics})
     this.warnLater(startMs)
@@ -81,7 +87,8 @@ export class Registration implements Leaver {
     this.abandonLeave = finish
     allow(startMs + LEAVE_NOTED_MS)
     stream = station.network.connect(broker.address, {
-      message: (now, message) => (is(message, LEAVING) ? allow(now + LEAVE_FINISHED_MS) : is(message, LEFT) && finish(now)),
+      message: (now, message) =>
+        is(message, LEAVING) ? allow(now + LEAVE_FINISHED_MS) : is(message, LEFT) && finish(now),
       closed: finish,
     })
     stream.send(LEAVE, {instance: station.instance})
@@ -119,7 +126,8 @@ export class Registration implements Leaver {
     if (!broker) return
     this.cancelTimer = station.timers.at(startMs + ATTEMPT_MS, (now) => this.retry(now))
     const stream: Stream = station.network.connect(broker.address, {
-      message: (now, message) => (stream === this.kept ? this.onKept(now, message) : this.proceed(now, broker, stream, message)),
+      message: (now, message) =>
+        stream === this.kept ? this.onKept(now, message) : this.proceed(now, broker, stream, message),
       closed: (now) => {
         if (stream !== this.kept) return this.retry(now)
         this.kept = undefined
@@ -189,7 +197,8 @@ export class Registration implements Leaver {
 
   private warnLater(now: number): void {
     this.cancelWarning ??= this.station.timers.at(now + WARN_AFTER_MS, () => {
-      if (!this.broker) return this.station.warn('NO_BROKER', 'Waiting for a broker.', 'Start one with `muster broker`.')
+      if (!this.broker)
+        return this.station.warn('NO_BROKER', 'Waiting for a broker.', 'Start one with `muster broker`.')
       const message = `Still trying to register with the broker at ${this.broker.address}.`
       this.station.warn('NOT_REGISTERED', message, 'Check that its TCP port is open; `muster doctor` tests each path.')
     })

@@ -52,7 +52,8 @@ export class Seats implements Admissions {
     if (!seat) return
     seat.nextNews = Math.max(seat.nextNews ?? 0, nextNews)
     const {broker, attributes} = seat.admission
-    const changed = JSON.stringify({...terms, address: this.station.site.multicast && terms.address}) !== JSON.stringify(attributes)
+    const changed =
+      JSON.stringify({...terms, address: this.station.site.multicast && terms.address}) !== JSON.stringify(attributes)
     if (changed) this.take(now, topic, broker, terms)
   }
 

@@ -101,7 +101,9 @@ export class SettingsKeeper {
   }
 
   private otherBrokers(): Peer[] {
-    return this.membership.members().filter(({role, instance}) => role === 'broker' && instance !== this.station.instance)
+    return this.membership
+      .members()
+      .filter(({role, instance}) => role === 'broker' && instance !== this.station.instance)
   }
 
   private onceCopied(startMs: number, done: Finished): void {
@@ -132,12 +134,17 @@ export class SettingsKeeper {
         this.share(at)
       }
       const question = {settings: sent.all()}
-      call(this.station, now, {to: address, type: SHARE_SETTINGS, question, timeoutMs: SHARE_TIMEOUT_MS}, (at, answer) => {
-        if (answer instanceof MusterError) return void this.station.timers.at(at + SHARE_RETRY_MS, again)
-        this.copies.set(instance, sent)
-        for (const check of this.waiters) check(at)
-        this.absorb(at, answer.settings, again)
-      })
+      call(
+        this.station,
+        now,
+        {to: address, type: SHARE_SETTINGS, question, timeoutMs: SHARE_TIMEOUT_MS},
+        (at, answer) => {
+          if (answer instanceof MusterError) return void this.station.timers.at(at + SHARE_RETRY_MS, again)
+          this.copies.set(instance, sent)
+          for (const check of this.waiters) check(at)
+          this.absorb(at, answer.settings, again)
+        },
+      )
     }
   }
 }

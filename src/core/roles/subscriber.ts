@@ -1,6 +1,7 @@
 import {MusterError} from '../errors.js'
 import {checkLimit} from '../limits.js'
 import {checkName} from '../names.js'
+import type {Consumer} from './delivery-contracts.js'
 import type {Leaver, Lifecycle} from './lifecycle.js'
 import type {Membership} from './membership.js'
 import {Registration, type RegistrationOptions} from './registration.js'
@@ -8,7 +9,9 @@ import {attachRespondent} from './respondent.js'
 import type {Station} from './station.js'
 import type {Admissions} from './topic-contracts.js'
 
-export type SubscriberOptions = RegistrationOptions
+export interface SubscriberOptions extends RegistrationOptions {
+  readonly consumer: Consumer
+}
 
 export interface Subscriber extends Leaver {
   readonly admissions: Admissions
@@ -16,7 +19,12 @@ export interface Subscriber extends Leaver {
 
 export function checkTopics(topics: readonly string[]): void {
   if (topics.length === 0) throw new MusterError('NO_TOPIC', 'A subscriber needs a topic.', ['Name at least one.'])
-  checkLimit('topicsPerSubscriber', new Set(topics).size, 'The number of topics', 'Share them among several subscribers.')
+  checkLimit(
+    'topicsPerSubscriber',
+    new Set(topics).size,
+    'The number of topics',
+    'Share them among several subscribers.',
+  )
   for (const topic of topics) checkName('topic', topic)
 }
 

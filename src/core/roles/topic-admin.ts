@@ -16,19 +16,13 @@ import type {SettingsKeeper} from './settings-keeper.js'
 import type {Station} from './station.js'
 import type {TopicDirectory} from './topic-directory.js'
 import type {TopicMonitor} from './topic-monitor.js'
-
-export interface Traffic {
-  readonly messages: number
-  readonly bytes: number
-  readonly bytesPerSecond: number
-  readonly receivers: readonly {readonly name: string; readonly lagBytes: number; readonly loss: number}[]
-}
+import type {TrafficMeter} from './traffic-meter.js'
 
 export interface AdminParts {
   readonly directory: TopicDirectory
   readonly keeper: SettingsKeeper
   readonly monitor: TopicMonitor
-  traffic(now: number, topic: string): Traffic
+  readonly meter: TrafficMeter
 }
 
 /** Answers the `topic` commands. */
@@ -100,8 +94,8 @@ function describe(topic: string, directory: TopicDirectory): Description {
   }
 }
 
-function summarize(now: number, topic: string, {directory, monitor, traffic}: AdminParts): Summary {
-  const {messages, bytes, bytesPerSecond, receivers} = traffic(now, topic)
+function summarize(now: number, topic: string, {directory, monitor, meter}: AdminParts): Summary {
+  const {messages, bytes, bytesPerSecond, receivers} = meter.read(topic)
   const progress = new Map(receivers.map((receiver) => [receiver.name, receiver]))
   const subscribers = directory.subscribers(topic).map(({name, instance}) => ({
     name,

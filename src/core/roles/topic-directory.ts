@@ -29,6 +29,7 @@ export class TopicDirectory implements Directory {
   private readonly absentees = new Map<string, readonly string[]>()
   private phase: 'standby' | 'gathering' | 'serving' = 'standby'
   private timers: Cancel[] = []
+  private awaited: Peer[] = []
   private occasions = 0
 
   constructor(
@@ -52,7 +53,7 @@ export class TopicDirectory implements Directory {
   checkServing(): void {
     if (this.isServing()) return
     const why = this.isActive() ? 'is waiting for its subscribers to register' : 'is not the active broker'
-    throw new MusterError('BROKER_NOT_READY', `${this.station.name} ${why}.`, ['Try again in a moment.'])
+    throw new MusterError('NOT_SERVED', `${this.station.name} ${why}.`, ['Try again in a moment.'])
   }
 
   attributes(topic: string): TopicAttributes {
@@ -160,7 +161,8 @@ export class TopicDirectory implements Directory {
     group.remove(subscription)
     this.absentees.delete(topic)
     if (reason === 'left') this.excuse(instance, topic)
-    if (reason === 'left' || reason === 'evicted') this.report(now, topic, topicEvent(`topic-${reason}`, topic, subscription))
+    if (reason === 'left' || reason === 'evicted')
+      this.report(now, topic, topicEvent(`topic-${reason}`, topic, subscription))
     if (group.primary === subscription) this.replacePrimary(now, group)
     for (const listener of this.listeners) listener.gone?.(now, subscription, reason)
     if (group.size === 0) this.groups.close(group)
@@ -191,6 +193,7 @@ export class TopicDirectory implements Directory {
       const left = this.membership.departed().some((peer) => peer.instance === instance && peer.cause === 'left')
       for (const it of subscriptions.values()) this.remove(now, it, left ? 'left' : listed ? 'restarted' : 'failed')
     }
+    this.awaited = this.phase === 'gathering' ? this.membership.members().filter(({state}) => state === 'alive') : []
     this.serveIfGathered(now)
   }
 
@@ -198,7 +201,8 @@ export class TopicDirectory implements Directory {
     this.absentees.clear()
     for (const group of this.groups.all()) {
       const {topic} = group
-      if (this.groups.refresh(now, group)) for (const listener of this.listeners) listener.attributesChanged?.(now, topic)
+      if (this.groups.refresh(now, group))
+        for (const listener of this.listeners) listener.attributesChanged?.(now, topic)
     }
     for (const {subscriptions} of this.registrants.values()) {
       for (const subscription of subscriptions.values()) {
@@ -213,8 +217,8 @@ export class TopicDirectory implements Directory {
 
   serveIfGathered(now: number): void {
     if (this.phase !== 'gathering') return
-    const awaited = this.membership.members().some((peer) => peer.state === 'alive' && this.owesRegistration(peer))
-    if (!awaited) this.enter(now, 'serving')
+    while (this.awaited.length > 0 && !this.owesRegistration(this.awaited.at(-1)!)) this.awaited.pop()
+    if (this.awaited.length === 0) this.enter(now, 'serving')
   }
 
   private owesRegistration({instance, topics}: Peer): boolean {

@@ -16,6 +16,8 @@ export interface Registrant {
 export class TopicGroup {
   readonly journal: Journal
   primary: Subscription | undefined
+  listeningOn: TopicAttributes['address']
+  lastPublishedMs = -Infinity
   /** In order of registration; the value says whether it is leaving. */
   private readonly members = new Map<Subscription, boolean>()
   private staying: readonly Subscription[] | undefined

@@ -56,7 +56,6 @@ export class TopicGroups implements Timed {
       network.send(to, TOPIC_NEWS, news)
     })
     this.groups.set(topic, group)
-    if (group.attributes.address) network.join(group.attributes.address)
     return group
   }
 
@@ -65,7 +64,16 @@ export class TopicGroups implements Timed {
     this.busy.delete(group)
     this.pickedAddresses.delete(this.picked.get(group.topic)!)
     this.picked.delete(group.topic)
-    if (group.attributes.address) this.station.network.leave(group.attributes.address)
+    this.listen(group, false)
+  }
+
+  /** Joins or leaves the topic's group, on which claims are heard. */
+  listen(group: TopicGroup, wanted: boolean): void {
+    const address = wanted ? group.pollAddress() : undefined
+    if (address === group.listeningOn) return
+    if (address) this.station.network.join(address)
+    if (group.listeningOn) this.station.network.leave(group.listeningOn)
+    group.listeningOn = address
   }
 
   tell(now: number, group: TopicGroup, item: NewsItem): void {
@@ -83,8 +91,7 @@ export class TopicGroups implements Timed {
     this.tell(now, group, {type: 'terms', terms: after})
     group.journal.flush(now)
     group.attributes = after
-    if (after.address) this.station.network.join(after.address)
-    if (before.address) this.station.network.leave(before.address)
+    this.listen(group, group.listeningOn !== undefined)
     return true
   }
 
@@ -120,7 +127,8 @@ export class TopicGroups implements Timed {
 
   private pick(base: Address, topic: string, hold: boolean): Address {
     const address =
-      this.picked.get(topic) ?? pickAddress(base, this.station.site.cluster, topic, (it) => this.pickedAddresses.has(it))
+      this.picked.get(topic) ??
+      pickAddress(base, this.station.site.cluster, topic, (it) => this.pickedAddresses.has(it))
     if (hold) {
       this.picked.set(topic, address)
       this.pickedAddresses.add(address)

@@ -53,7 +53,12 @@ export class TopicMonitor {
     const nobody = this.directory.subscribers(topic).length === 0
     if (!last) return {status: nobody ? 'idle' : status, lastPoll: null}
     const {quorum, responders, elapsedMs} = last.result
-    const lastPoll = {ageMs: Math.max(0, now - last.startMs - elapsedMs), quorum, responders: responders.length, elapsedMs}
+    const lastPoll = {
+      ageMs: Math.max(0, now - last.startMs - elapsedMs),
+      quorum,
+      responders: responders.length,
+      elapsedMs,
+    }
     return {status: nobody ? 'idle' : status, lastPoll}
   }
 
