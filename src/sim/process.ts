@@ -1,6 +1,7 @@
 import type {Failure, MusterError} from '../core/errors.js'
 import type {Observation} from '../core/events.js'
 import type {Environment} from '../core/io.js'
+import {withFaults} from '../core/ring/faults.js'
 import type {Lifecycle, Rebirth} from '../core/roles/lifecycle.js'
 import {Station} from '../core/roles/station.js'
 import {type Address, DEFAULT_GROUP} from '../core/wire/address.js'
@@ -16,6 +17,8 @@ export interface ProcessSpec {
   readonly port?: number
   /** A client accepts no streams. */
   readonly client?: boolean
+  /** Its network obeys `inject`. */
+  readonly injectable?: boolean
   readonly multicast?: boolean
   readonly peers?: readonly string[]
   readonly mtu?: number
@@ -128,8 +131,8 @@ export class SimProcess<Role = unknown> {
     }
     this.run = run
     this.exit = undefined
-    this.station = new Station(environment, name)
-    run.driven = this.station
+    const build = (given: Environment): Station => (this.station = new Station(given, name))
+    run.driven = spec.injectable ? withFaults(environment, build) : build(environment)
     run.input(
       (now) => (this.role = this.build({station: this.station, now, lifecycle: this.lifecycleOf(run), rebirth})),
     )

@@ -1,0 +1,72 @@
+import type {Timed} from '../io.js'
+import {FAREWELL, LEAVE} from '../wire/ring-messages.js'
+import {ROUNDS} from './check.js'
+import type {Checks} from './checks.js'
+import type {Context} from './context.js'
+import type {Sender} from './courier.js'
+import type {Heartbeats} from './heartbeats.js'
+import type {Replica} from './replica.js'
+import type {Succession} from './succession.js'
+import {isPresent} from './view.js'
+
+const GIVE_UP_MS = 1000
+
+/** Clean goodbyes: this member's own, and those of others. */
+export class Farewell implements Timed {
+  isLeaving = false
+  private waiting: ((now: number) => void)[] = []
+  private sendAtMs = Infinity
+  private giveUpAtMs = Infinity
+
+  constructor(
+    private readonly context: Context,
+    private readonly replica: Replica,
+    private readonly checks: Checks,
+    private readonly succession: Succession,
+    private readonly heartbeats: Heartbeats,
+  ) {
+    context.courier.on(LEAVE, (now, _, from) => this.onLeave(now, from))
+    context.courier.on(FAREWELL, (now, {to}) => to === context.instance && this.finish(now))
+  }
+
+  leave(now: number, done: (now: number) => void): void {
+    this.isLeaving = true
+    this.waiting.push(done)
+    this.succession.abstainUntil(Infinity)
+    this.sendAtMs = now
+    this.giveUpAtMs = Math.min(this.giveUpAtMs, now + GIVE_UP_MS)
+  }
+
+  /** The downstream neighbour is told too: should the leader be gone, it reports the goodbye rather than a crash. */
+  tick(now: number): void {
+    const {courier, timing} = this.context
+    const heir = this.succession.heir()
+    this.sendAtMs = Math.min(this.giveUpAtMs, now + timing.checkMs / ROUNDS)
+    courier.multicast(LEAVE, {})
+    for (const neighbor of this.heartbeats.downstreamNeighbors) courier.send(now, neighbor, LEAVE, {})
+    if (!heir || now >= this.giveUpAtMs) return this.finish(now)
+    courier.insist(now, heir, LEAVE, {})
+    this.checks.suspect(now, heir)
+  }
+
+  nextDeadline(): number {
+    return this.sendAtMs
+  }
+
+  private onLeave(now: number, from: Sender): void {
+    const {courier} = this.context
+    const leaver = this.replica.view.find(from.instance)
+    const isNews = this.checks.of(from.instance)?.verdict !== 'left'
+    if (isPresent(leaver)) {
+      this.checks.noteLeft(now, leaver)
+      if (this.isLeaving && isNews) courier.send(now, from, LEAVE, {})
+    } else if (!from.group) {
+      courier.send(now, from, FAREWELL, {to: from.instance})
+    }
+  }
+
+  private finish(now: number): void {
+    this.sendAtMs = Infinity
+    for (const done of this.waiting.splice(0)) done(now)
+  }
+}

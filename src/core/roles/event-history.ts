@@ -1,0 +1,49 @@
+import type {Observation} from '../events.js'
+import type {Stream} from '../io.js'
+import {LIMITS} from '../limits.js'
+import {EVENTS, EVENTS_KEEPALIVE_MS, WATCH} from '../wire/agent-messages.js'
+import type {Membership} from './membership.js'
+import {IGNORE, type Station} from './station.js'
+
+/** Keeps the latest events, and serves them to clients that ask or follow. */
+export function attachEventHistory(station: Station, membership: Membership): void {
+  const history: {readonly atMs: number; readonly observation: Observation}[] = []
+  /** For each follower, the batches sent since it last kept up. */
+  const followers = new Map<Stream, number>()
+
+  const send = (stream: Stream, events: readonly Observation[]): boolean =>
+    stream.send(EVENTS, {events, fromActiveBroker: membership.activeBroker()?.instance === station.instance})
+  const feed = (stream: Stream, events: readonly Observation[]): void => {
+    const behind = send(stream, events) ? 0 : followers.get(stream)! + 1
+    followers.set(stream, behind)
+    if (behind < LIMITS.eventHistory) return
+    followers.delete(stream)
+    stream.close()
+  }
+  const keepAlive = (now: number, stream: Stream): void => {
+    station.timers.at(now + EVENTS_KEEPALIVE_MS, (at) => {
+      if (!followers.has(stream)) return
+      feed(stream, [])
+      keepAlive(at, stream)
+    })
+  }
+
+  station.onEvent((now, observation) => {
+    if (history.push({atMs: now, observation}) > LIMITS.eventHistory) history.shift()
+    for (const stream of followers.keys()) feed(stream, [observation])
+  })
+  station.onStream(WATCH, (now, {sinceMs, follow}, stream) => {
+    const recent = history.filter(({atMs}) => sinceMs === null || atMs > now - sinceMs)
+    send(
+      stream,
+      recent.map(({observation}) => observation),
+    )
+    if (!follow) {
+      stream.close()
+      return IGNORE
+    }
+    followers.set(stream, 0)
+    keepAlive(now, stream)
+    return {message() {}, closed: () => followers.delete(stream)}
+  })
+}

@@ -1,0 +1,55 @@
+import {PROFILES} from '../core/ring/timing.js'
+import {sameStamp, View} from '../core/ring/view.js'
+import {type AgentSettings, attachAgent} from '../core/roles/agent.js'
+import type {RingMembership} from '../core/roles/ring-membership.js'
+import type {ProcessSpec, SimProcess} from './process.js'
+import {World, type WorldOptions} from './world.js'
+
+export type SimMember = SimProcess<RingMembership>
+export type MemberSpec = Omit<ProcessSpec, 'name'> & Partial<Omit<AgentSettings, 'rebirth'>>
+
+/** Members that run the real ring in a simulated world. */
+export class Fleet {
+  readonly world: World
+  readonly members: SimMember[] = []
+
+  constructor(options: WorldOptions) {
+    this.world = new World(options)
+  }
+
+  get running(): SimMember[] {
+    return this.members.filter(({alive}) => alive)
+  }
+
+  add(name: string, spec: MemberSpec = {}): SimMember {
+    const {role = 'agent', nameIsDefault = false, tags = {}, topics = [], allowInject = false} = spec
+    const settings = {role, nameIsDefault, tags, topics, allowInject, timing: spec.timing ?? PROFILES.lan}
+    const member = this.world.spawn({name, ...spec, injectable: allowInject}, ({station, now, lifecycle, rebirth}) =>
+      attachAgent(station, now, {...settings, rebirth}, lifecycle),
+    )
+    this.members.push(member)
+    return member
+  }
+
+  /** Puts members that have only just been added into one ring, led by the first, without the cost of their joining. */
+  form(): void {
+    const {members, world} = this
+    const entries = members.map(({role}, seniority) => ({...role.ring.replica.self, seniority}))
+    const broker = entries.find(({role}) => role === 'broker')?.instance ?? null
+    const view = View.from({stamp: {leader: entries[0]!.instance, number: 1}, lineage: [], broker, entries})
+    for (const member of members) member.act((now, {ring}) => ring.replica.startFrom(now, view))
+    world.runFor(PROFILES.lan.announceMs)
+  }
+
+  /** Whether these members all hold one view, which lists exactly them as alive. */
+  agree(members: readonly SimMember[] = this.running): boolean {
+    const view = members[0]?.role.ring.replica.view
+    return (
+      view?.alive.length === members.length &&
+      members.every(
+        ({role, station}) =>
+          role.isSettled() && sameStamp(role.ring.replica.view.stamp, view.stamp) && view.isAlive(station.instance),
+      )
+    )
+  }
+}
