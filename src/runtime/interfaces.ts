@@ -15,7 +15,7 @@ export interface Interface {
 }
 
 /** What Linux tells of the network; nothing elsewhere. */
-function kernelText(path: string): string {
+export function kernelText(path: string): string {
   try {
     return readFileSync(path, 'utf8')
   } catch {

@@ -39,6 +39,7 @@ export class Station implements Driven {
   private readonly datagramHandlers = new Map<MessageType<unknown>, readonly DatagramHandler<never>[]>()
   private readonly streamHandlers = new Map<MessageType<unknown>, StreamHandler<never>>()
   private readonly eventListeners: ((now: number, observation: Observation) => void)[] = []
+  private readonly mismatchListeners: ((failure: Failure) => void)[] = []
   private warnOfMismatchAtMs = -Infinity
 
   constructor(
@@ -91,6 +92,11 @@ export class Station implements Driven {
     this.eventListeners.push(listener)
   }
 
+  /** Hears every sign of another key or wire version, where the warning comes only now and then. */
+  onMismatch(listener: (failure: Failure) => void): void {
+    this.mismatchListeners.push(listener)
+  }
+
   emit(now: number, happening: Happening): void {
     const observation = {...happening, wallMs: this.environment.wallClock(), observer: this.name}
     this.environment.output.event(observation)
@@ -126,6 +132,7 @@ export class Station implements Driven {
 
   mismatch(now: number, failure: Failure): void {
     this.lastMismatch = failure
+    for (const listener of this.mismatchListeners) listener(failure)
     if (now < this.warnOfMismatchAtMs) return
     this.warnOfMismatchAtMs = now + MISMATCH_WARNING_MS
     this.environment.output.warning(failure)

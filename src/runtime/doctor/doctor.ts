@@ -1,0 +1,174 @@
+import {
+  answers,
+  type Evidence,
+  type Finding,
+  finding,
+  type Party,
+  type Path,
+  THIS_HOST,
+  type Transport,
+} from '../../core/diagnosis/evidence.js'
+import {memberFindings} from '../../core/diagnosis/member-findings.js'
+import {pathFindings} from '../../core/diagnosis/path-findings.js'
+import {type Failure, MusterError} from '../../core/errors.js'
+import {byName} from '../../core/names.js'
+import {PathTester} from '../../core/roles/path-tester.js'
+import {PANEL_SIZE} from '../../core/wire/diagnosis-messages.js'
+import {type Client, withClient} from '../client.js'
+import {WANTED_RECEIVE_BUFFER_BYTES} from '../net/datagrams.js'
+import {type ClusterOptions, parsePeer} from '../setup.js'
+import {discover} from './discover.js'
+import {hostFacts} from './host-facts.js'
+import {Panel} from './panel.js'
+
+const MISMATCHES_KEPT = 32
+
+export interface DoctorOptions extends ClusterOptions {
+  /** Examines these members alone. */
+  readonly members?: readonly string[]
+}
+
+/** `partial`: some of the paths in that direction are blocked. */
+export type PathState = 'ok' | 'partial' | 'blocked' | 'untested'
+
+/** What could not be learnt is null. */
+export interface MemberDiagnosis extends Record<Transport, {readonly to: PathState; readonly from: PathState}> {
+  readonly name: string
+  readonly address: string
+  readonly version: string | null
+  readonly keys: readonly string[] | null
+  /** The largest packet tried that passed whole on all its paths. */
+  readonly pathMtu: number | null
+  readonly receiveBufferBytes: number | null
+  readonly clockOffsetMs: number | null
+  readonly rttMs: number | null
+}
+
+export interface Diagnosis {
+  readonly cluster: string
+  /** `unknown`: no member could be examined. */
+  readonly status: 'ok' | 'warning' | 'critical' | 'unknown'
+  readonly local: {
+    readonly version: string
+    readonly interface: string
+    readonly cidr: string
+    readonly mtu: number
+    readonly multicast: string | null
+    readonly peers: readonly string[]
+    readonly keyFile: string
+    readonly keys: readonly string[]
+    readonly receiveBufferBytes: number
+  }
+  readonly members: readonly MemberDiagnosis[]
+  /** Errors first. */
+  readonly findings: readonly Finding[]
+}
+
+/** Tests the paths between this host and the members, and among the members, and says what to mend. */
+export function diagnose(options: DoctorOptions = {}): Promise<Diagnosis> {
+  const warnings: Finding[] = []
+  const onWarning = ({code, message, suggestions}: Failure): void =>
+    void warnings.push(finding('warning', code, [], message, ...suggestions))
+  return withClient({...options, onWarning}, async (client) => {
+    const {evidence, unresolved} = await gather(client, options)
+    const examined = evidence.members.some(answers)
+    const findings = [
+      ...unresolved.map((peer) =>
+        finding('error', 'UNKNOWN_PEER', [], `The peer ${peer} does not resolve.`, 'Check its spelling, and DNS.'),
+      ),
+      ...memberFindings(evidence),
+      ...pathFindings(evidence),
+      ...(evidence.members.length + evidence.mismatches.length === 0 ? [nobodyFound(client)] : []),
+      ...warnings,
+    ].sort((a, b) => Number(a.severity === 'warning') - Number(b.severity === 'warning'))
+    const worst = findings[0] ? (findings[0].severity === 'error' ? 'critical' : 'warning') : 'ok'
+    const {site, interfaces, keyFile} = client.setup
+    const {version, mtu, multicast, keys, receiveBufferBytes} = evidence.doctor.chart!
+    const {name, cidr} = interfaces[0]!
+    return {
+      cluster: site.cluster,
+      status: examined ? worst : 'unknown',
+      local: {version, interface: name, cidr, mtu, multicast, peers: site.peers, keyFile, keys, receiveBufferBytes},
+      members: evidence.members.map((member) => describeMember(member, evidence.paths)),
+      findings,
+    }
+  })
+}
+
+async function gather(client: Client, options: DoctorOptions): Promise<{evidence: Evidence; unresolved: string[]}> {
+  const {station} = client
+  const facts = hostFacts(client)
+  const tester = new PathTester(station, facts.fragmentations)
+  const mismatches = new Map<string, Failure>()
+  station.onMismatch((failure) => mismatches.size < MISMATCHES_KEPT && mismatches.set(failure.message, failure))
+  const {multicast} = station.site
+  if (multicast) client.act(() => station.network.join(multicast))
+
+  const {members: found, views, unresolved} = await discover(client, (options.peers ?? []).map(parsePeer))
+  const members = choose(found, options.members).sort(byName)
+  const doctor = {name: THIS_HOST, address: station.network.adapters[0]!.address, failed: false, chart: facts.chart()}
+  const paths: Path[] = []
+  // Panels of equal size, so that no member is left with nobody to test against.
+  const size = Math.ceil(members.length / Math.ceil(members.length / PANEL_SIZE))
+  for (let first = 0; first < members.length; first += size) {
+    paths.push(...(await new Panel(client, tester, [doctor, ...members.slice(first, first + size)]).examine()))
+  }
+  const sorted = [...mismatches.keys()].sort().map((message) => mismatches.get(message)!)
+  return {
+    evidence: {doctor, members, paths, views, mismatches: sorted, wantedBufferBytes: WANTED_RECEIVE_BUFFER_BYTES},
+    unresolved,
+  }
+}
+
+function choose(found: Party[], wanted: readonly string[] = []): Party[] {
+  const unknown = wanted.find((name) => !found.some((member) => member.name === name))
+  if (unknown !== undefined && found.length > 0) {
+    throw new MusterError('UNKNOWN_MEMBER', `No member that answered knows of ${unknown}.`, [
+      '`muster members` lists the names. To examine a host that the others cannot see, name it with --peer HOST.',
+    ])
+  }
+  return wanted.length > 0 ? found.filter(({name}) => wanted.includes(name)) : found
+}
+
+function nobodyFound({setup}: Client): Finding {
+  const {name, loopback} = setup.interfaces[0]!
+  return finding(
+    'error',
+    'NO_MEMBERS',
+    [],
+    `No member answered in cluster "${setup.site.cluster}" on ${name}.`,
+    loopback
+      ? 'Loopback reaches this host alone: name the network with --interface, such as eth0.'
+      : 'Multicast may be blocked: name a member with --peer HOST, and the doctor will test the paths to it.',
+    'Check that members run, with the same --cluster and --multicast.',
+  )
+}
+
+function describeMember(member: Party, paths: readonly Path[]): MemberDiagnosis {
+  const {name, address, chart, echo} = member
+  const inward = paths.filter(({to}) => to === member)
+  const outward = paths.filter(({from}) => from === member)
+  const stateOf = (some: readonly Path[], transport: Transport): PathState => {
+    const results = new Set(some.map((path) => path[transport]))
+    if (results.has(false)) return results.has(true) ? 'partial' : 'blocked'
+    return results.has(true) ? 'ok' : 'untested'
+  }
+  const directions = (transport: Transport): MemberDiagnosis[Transport] => ({
+    to: stateOf(inward, transport),
+    from: stateOf(outward, transport),
+  })
+  const sizes = [...inward, ...outward].flatMap(({mtu}) => mtu?.passed ?? [])
+  return {
+    name,
+    address,
+    version: chart?.version ?? null,
+    keys: chart?.keys ?? null,
+    multicast: directions('multicast'),
+    udp: directions('udp'),
+    tcp: directions('tcp'),
+    pathMtu: sizes.length > 0 ? Math.min(...sizes) : null,
+    receiveBufferBytes: chart?.receiveBufferBytes ?? null,
+    clockOffsetMs: echo ? Math.round(echo.clockOffsetMs) || 0 : null,
+    rttMs: echo ? Number(echo.rttMs.toFixed(2)) : null,
+  }
+}

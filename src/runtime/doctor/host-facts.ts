@@ -1,0 +1,47 @@
+import {createRequire} from 'node:module'
+
+import type {HostFacts} from '../../core/roles/examinee.js'
+import {portOf} from '../../core/wire/address.js'
+import type {Host} from '../host.js'
+import {kernelText} from '../interfaces.js'
+
+export function musterVersion(): string {
+  return (createRequire(import.meta.url)('muster-cli/package.json') as {version: string}).version
+}
+
+/** Node cannot forbid fragmentation, so a probe that was split up shows only in the kernel's count. */
+function fragmentations(): number {
+  const [names = [], values = []] = kernelText('/proc/net/snmp')
+    .split('\n', 2)
+    .map((line) => line.split(' '))
+  return Number(values[names.indexOf('FragOKs')] ?? 0)
+}
+
+/** Datagrams dropped at the UDP sockets on these ports. */
+function overflows(ports: readonly number[]): number {
+  const sockets = kernelText('/proc/net/udp').matchAll(/^ *\d+: \w+:(\w+) .* (\d+) *$/gm)
+  return [...sockets].reduce(
+    (sum, [, port, drops]) => sum + (ports.includes(parseInt(port!, 16)) ? Number(drops) : 0),
+    0,
+  )
+}
+
+export function hostFacts({station, setup, sockets}: Host): HostFacts {
+  // Read now: after an upgrade in place, the file no longer describes what is running.
+  const version = musterVersion()
+  const {multicast = null} = setup.site
+  return {
+    fragmentations,
+    chart: () => ({
+      name: station.name,
+      version,
+      interface: setup.interfaces[0]!.name,
+      multicast,
+      keys: setup.keyring.fingerprints(),
+      mtu: setup.mtu,
+      // Linux reports double, counting its own bookkeeping.
+      receiveBufferBytes: Math.floor(sockets.datagrams.receiveBufferBytes() / (process.platform === 'linux' ? 2 : 1)),
+      overflows: overflows([sockets.adapters[0]!.address, ...(multicast ? [multicast] : [])].map(portOf)),
+    }),
+  }
+}
