@@ -5,7 +5,7 @@ import {topicEvent} from '../topics/events.js'
 import type {Settings} from '../topics/settings.js'
 import type {Address} from '../wire/address.js'
 import type {Instance} from '../wire/fields.js'
-import {type Application, REGISTER_AGAIN, type TopicEvent} from '../wire/topic-messages.js'
+import {type Application, REGISTER_AGAIN, REGISTRATION_GRACE_MS, type TopicEvent} from '../wire/topic-messages.js'
 import {Expected} from './expected.js'
 import type {Membership, Peer} from './membership.js'
 import type {Station} from './station.js'
@@ -14,8 +14,6 @@ import type {Directory, DirectoryListener, Subscription, TopicAttributes} from '
 import type {Registrant, TopicGroup} from './topic-group.js'
 import {TopicGroups} from './topic-groups.js'
 
-/** Long enough for a registration whose first two SYNs are lost. */
-export const REGISTRATION_GRACE_MS = 5000
 const REMINDER_MS = 1000
 
 type GoneReason = Parameters<NonNullable<DirectoryListener['gone']>>[2]

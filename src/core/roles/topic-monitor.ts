@@ -54,7 +54,7 @@ export class TopicMonitor {
     if (!last) return {status: nobody ? 'idle' : status, lastPoll: null}
     const {quorum, responders, elapsedMs} = last.result
     const lastPoll = {
-      ageMs: Math.max(0, now - last.startMs - elapsedMs),
+      agoMs: Math.max(0, now - last.startMs - elapsedMs),
       quorum,
       responders: responders.length,
       elapsedMs,

@@ -58,7 +58,7 @@ const summary = v.object({
   absent: field.list(field.name),
   primary: v.nullable(field.name),
   lastPoll: v.nullable(
-    v.object({ageMs: field.millis, quorum: field.count, responders: field.count, elapsedMs: field.millis}),
+    v.object({agoMs: field.millis, quorum: field.count, responders: field.count, elapsedMs: field.millis}),
   ),
   messages: v.number(),
   bytes: v.number(),

@@ -6,6 +6,9 @@ import {bodyBytesFor, MIN_MTU} from './envelope.js'
 import * as field from './fields.js'
 import {type BodyOf, defineControl} from './message.js'
 
+/** How long a new broker waits for the ring's subscribers: enough for one whose first two SYNs are lost. */
+export const REGISTRATION_GRACE_MS = 5000
+
 const positive = v.pipe(v.number(), v.gtValue(0))
 const topics = v.pipe(v.array(field.topic), v.maxLength(LIMITS.topicsPerSubscriber))
 

@@ -1,0 +1,17 @@
+import {getTopic} from '../../runtime/topics/admin.js'
+import {formatTopic, maskPrimary} from '../../ui/format-topics.js'
+import {clusterFlags, outputFlags, tableFlags, textArg} from '../support/flags.js'
+import {MusterCommand} from '../support/muster-command.js'
+
+export default class TopicGet extends MusterCommand {
+  static override summary = "Show a topic's attributes, subscribers and bans."
+  static override examples = ['<%= config.bin %> topic get deploys']
+  static override args = {topic: textArg({description: 'The topic; an unused one shows the defaults.', required: true})}
+  static override flags = {...outputFlags, ...tableFlags, ...clusterFlags}
+
+  async run(): Promise<void> {
+    const {args, flags} = await this.parse(TopicGet)
+    const details = await getTopic({...this.clusterOptions(flags), ...args})
+    this.respond(flags.stable ? maskPrimary(details) : details, formatTopic)
+  }
+}

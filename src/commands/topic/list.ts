@@ -1,0 +1,17 @@
+import {listTopics} from '../../runtime/topics/admin.js'
+import {formatTopicList, maskTopicList} from '../../ui/format-topics.js'
+import {clusterFlags, outputFlags, tableFlags} from '../support/flags.js'
+import {MusterCommand} from '../support/muster-command.js'
+
+export default class TopicList extends MusterCommand {
+  static override summary = 'List the topics, with their subscribers and their last poll.'
+  static override description = 'With --columns there are also address, messages, and the worst lag and loss.'
+  static override examples = ['<%= config.bin %> topic list', '<%= config.bin %> topic list --columns topic,lag,loss']
+  static override flags = {...outputFlags, ...tableFlags, ...clusterFlags}
+
+  async run(): Promise<void> {
+    const {flags} = await this.parse(TopicList)
+    const list = await listTopics(this.clusterOptions(flags))
+    this.respond(flags.stable ? maskTopicList(list) : list, formatTopicList)
+  }
+}

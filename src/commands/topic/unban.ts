@@ -1,0 +1,20 @@
+import {unbanSubscriber} from '../../runtime/topics/admin.js'
+import {clusterFlags, outputFlags, textArg} from '../support/flags.js'
+import {MusterCommand} from '../support/muster-command.js'
+
+export default class TopicUnban extends MusterCommand {
+  static override summary = 'Let a banned name subscribe to a topic again.'
+  static override examples = ['<%= config.bin %> topic unban deploys web-3']
+  static override args = {
+    topic: textArg({description: 'The topic.', required: true}),
+    member: textArg({description: 'The banned name.', required: true}),
+  }
+  static override flags = {...outputFlags, ...clusterFlags}
+
+  async run(): Promise<void> {
+    const {args, flags} = await this.parse(TopicUnban)
+    this.respond(await unbanSubscriber({...this.clusterOptions(flags), ...args}), ({topic, member, unbanned}) =>
+      unbanned ? `${member} may subscribe to ${topic} again.` : `${member} was not banned from ${topic}.`,
+    )
+  }
+}

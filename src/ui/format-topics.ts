@@ -1,0 +1,76 @@
+import bytes from 'bytes'
+
+import type {TopicDetails, TopicList, TopicSummary} from '../runtime/topics/admin.js'
+import {type Column, type Display, renderTable} from './table.js'
+import {formatDuration, printable} from './text.js'
+
+const STATUS_TONES = {live: 'good', idle: 'bad', unknown: 'warning'} as const
+
+const size = (count: number): string => bytes.format(count, {decimalPlaces: 1})!.replace(/([KMGT])B/i, '$1iB')
+const worst = ({subscribers}: TopicSummary, field: 'lagBytes' | 'loss'): number =>
+  subscribers.reduce((most, subscriber) => Math.max(most, subscriber[field]), 0)
+
+const LIST_COLUMNS: readonly Column<TopicSummary>[] = [
+  {name: 'topic', cell: ({topic}) => topic},
+  {name: 'status', cell: ({status}) => status, tone: ({status}) => STATUS_TONES[status]},
+  {name: 'subscribers', cell: ({subscribers}) => subscribers.length},
+  {name: 'absent', cell: ({absent}) => absent.length, tone: ({absent}) => (absent.length > 0 ? 'bad' : undefined)},
+  {name: 'primary', cell: ({primary}) => primary},
+  {name: 'polled', cell: ({lastPoll}) => lastPoll && `${formatDuration(lastPoll.agoMs)} ago`},
+  {name: 'rate', cell: ({bytesPerSecond}) => `${size(bytesPerSecond)}/s`},
+  {name: 'address', cell: ({address}) => address, extra: true},
+  {name: 'messages', cell: ({messages}) => messages, extra: true},
+  {name: 'lag', cell: (topic) => size(worst(topic, 'lagBytes')), extra: true},
+  {name: 'loss', cell: (topic) => `${Math.round(100 * worst(topic, 'loss'))}%`, extra: true},
+]
+
+export function formatTopicList({topics}: TopicList, display: Display): string {
+  return renderTable(LIST_COLUMNS, topics, display)
+}
+
+export function formatAttributes(
+  keys: readonly string[],
+  {attributes, changed}: Pick<TopicDetails, 'attributes' | 'changed'>,
+  display: Display,
+): string {
+  const isSet = (key: string): boolean => changed.includes(key)
+  const columns: Column<string>[] = [
+    {name: 'attribute', cell: (key) => key},
+    {name: 'value', cell: (key) => attributes[key], tone: (key) => (isSet(key) ? 'strong' : undefined)},
+    {
+      name: 'source',
+      cell: (key) => (isSet(key) ? 'set' : 'default'),
+      tone: (key) => (isSet(key) ? undefined : 'quiet'),
+    },
+  ]
+  return renderTable(columns, keys, display)
+}
+
+/** With `--columns` or `--no-header` the table stands alone, for scripts. */
+export function formatTopic(details: TopicDetails, display: Display): string {
+  const table = formatAttributes(Object.keys(details.attributes), details, display)
+  if (display.columns || !display.header) return table
+  const {subscribers, primary, absent, banned} = details
+  const people = Object.entries({subscribers, primary: primary ? [primary] : [], absent, banned}).map(
+    ([label, names]) => `${`${label}:`.padEnd(13)}${printable(names.join(', ')) || '-'}`,
+  )
+  return [table, '', ...people].join('\n')
+}
+
+/** A race to register decides who is the primary, and with it who is connected. */
+export function maskPrimary<T extends {readonly primary: string | null}>(topic: T): T {
+  return {...topic, primary: topic.primary && '*'}
+}
+
+export function maskTopicList(list: TopicList): TopicList {
+  const topics = list.topics.map((topic) => ({
+    ...maskPrimary(topic),
+    subscribers: topic.subscribers.map(({name}) => ({name, connected: false, lagBytes: 0, loss: 0})),
+    lastPoll: topic.lastPoll && {
+      ...topic.lastPoll,
+      responders: Math.min(topic.lastPoll.responders, topic.lastPoll.quorum),
+    },
+    bytesPerSecond: 0,
+  }))
+  return {...list, topics}
+}
