@@ -31,7 +31,7 @@ export function attachTopicAdmin(station: Station, parts: AdminParts): void {
 
   station.onRequest(LIST_TOPICS, (now, _question, reply) => {
     directory.checkServing()
-    reply({broker: station.name, topics: directory.topics().map((topic) => summarize(now, topic, parts))})
+    reply({broker: station.name, topics: summaries(now, parts)})
   })
 
   station.onRequest(GET_TOPIC, (_now, {topic}, reply) => {
@@ -74,6 +74,10 @@ export function attachTopicAdmin(station: Station, parts: AdminParts): void {
     if (keeper.current.value(topic, 'ban', member) === undefined) return reply({unbanned: false})
     keeper.edit(now, [{topic, kind: 'ban', key: member, value: null}], (_at, error) => reply(error ?? {unbanned: true}))
   })
+}
+
+export function summaries(now: number, parts: AdminParts): Summary[] {
+  return parts.directory.isServing() ? parts.directory.topics().map((topic) => summarize(now, topic, parts)) : []
 }
 
 function describe(topic: string, directory: TopicDirectory): Description {

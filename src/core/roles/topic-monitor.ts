@@ -90,9 +90,7 @@ export class TopicMonitor {
     const fresh = {status: 'unknown', last: undefined, dueAtMs: Infinity, cancel: undefined, polling: false} as const
     const watch = this.watches.get(topic) ?? {...fresh, intervalMs}
     this.watches.set(topic, watch)
-    if (intervalMs < Infinity || this.directory.subscribers(topic).length === 0) {
-      this.schedule(topic, watch, now + Math.min(SETTLE_MS, intervalMs))
-    }
+    this.schedule(topic, watch, now + Math.min(SETTLE_MS, intervalMs))
   }
 
   private schedule(topic: string, watch: Watch, atMs: number): void {
@@ -101,6 +99,10 @@ export class TopicMonitor {
     watch.dueAtMs = atMs
     watch.cancel = this.station.timers.at(atMs, (now) => {
       watch.dueAtMs = Infinity
+      // With polls off, only an empty topic is judged, which takes no packet.
+      if (watch.intervalMs === Infinity && this.directory.subscribers(topic).length > 0) {
+        return void (watch.status = 'unknown')
+      }
       // Half of the polls that may run at once are left for probes.
       const crowded = watch.polling || this.pollster.running >= LIMITS.concurrentPolls / 2
       if (crowded) this.schedule(topic, watch, now + SETTLE_MS * (1 + this.station.environment.random()))

@@ -1,0 +1,18 @@
+import {runBroker} from '../runtime/topics/broker.js'
+import {MemberCommand, memberFlags} from './support/member-command.js'
+
+export default class Broker extends MemberCommand {
+  static override summary = 'Run a broker, which orders topics, admits subscribers and polls them.'
+  static override description =
+    'A cluster has one active broker. Any other stands by with a copy of the topic attributes and bans, and takes over when the active one goes.'
+  static override examples = [
+    '<%= config.bin %> broker',
+    '<%= config.bin %> broker --interface eth0 --state-dir /var/lib/muster',
+  ]
+  static override flags = memberFlags
+
+  async run(): Promise<void> {
+    const {flags} = await this.parse(Broker)
+    await this.serve(flags, runBroker)
+  }
+}
