@@ -53,7 +53,9 @@ describe('the broker', () => {
     const net = topicWorld({subscribers: ['a', 'b']})
     net.members.a.pause()
     net.world.links.addRule(({message}) =>
-      message?.type === STATUS_RESPONSE || (message?.type === STATUS_REQUEST && message.body.attempt === 1) ? 'drop' : undefined,
+      message?.type === STATUS_RESPONSE || (message?.type === STATUS_REQUEST && message.body.attempt === 1)
+        ? 'drop'
+        : undefined,
     )
     const {transcript, result} = recordProbe(net)
     expect(result).toMatchObject({responders: [{name: 'b'}], claims: 1, attempts: 2})
@@ -211,7 +213,8 @@ describe('the primary', () => {
     await expectTranscript(transcript, 'primary-replaced')
 
     net.world.runFor(5000)
-    for (const member of Object.values(net.members)) expect(eventsOf(member, 'primary-changed')).toEqual([`primary-changed ${heir}`])
+    for (const member of Object.values(net.members))
+      expect(eventsOf(member, 'primary-changed')).toEqual([`primary-changed ${heir}`])
     expect(names(net.list()[0].subscribers.filter(({connected}) => connected))).toEqual([heir])
     expect(net.probe()).toMatchObject({responders: [{name: heir, via: 'tcp'}], attempts: 1})
   })
@@ -249,7 +252,8 @@ describe('without multicast', () => {
     for (const name of crowd(11)) net.members[name].pause()
     const {transcript, result} = recordProbe(net)
     expect(names(result.responders)).toEqual(['s11'])
-    const asked = (attempt) => transcript.named('STATUS_REQUEST').filter(({message}) => message.body.attempt === attempt)
+    const asked = (attempt) =>
+      transcript.named('STATUS_REQUEST').filter(({message}) => message.body.attempt === attempt)
     expect([1, 2, 3].map((attempt) => asked(attempt).length)).toEqual([1, 4, 12])
     await expectTranscript(transcript, 'growing-sample')
   })

@@ -11,7 +11,7 @@ import {World} from '../../src/sim/world.js'
 
 export const TOPIC = 'deploys'
 
-const consumer = {messages: (now, {payloads}, settle) => settle(now, payloads.length), gap() {}}
+export const consumer = {messages: (now, {payloads}, settle) => settle(now, payloads.length), gap() {}}
 
 export const names = (list) => list.map(({name}) => name)
 
@@ -82,9 +82,12 @@ export function eventsOf(member, ...types) {
 function detail({type: {name}, body}) {
   if (name === 'STATUS_REQUEST') {
     const {attempt, quorum, tcp, atOnce} = body
-    return [`attempt ${attempt}`, quorum ? `quorum ${quorum}` : 'direct', tcp && 'tcp', atOnce && 'at-once'].filter(Boolean).join(', ')
+    return [`attempt ${attempt}`, quorum ? `quorum ${quorum}` : 'direct', tcp && 'tcp', atOnce && 'at-once']
+      .filter(Boolean)
+      .join(', ')
   }
-  if (name === 'PROBE_ANSWER') return body.responders.map(({name: who, via}) => `${who} by ${via}`).join(', ') || 'nobody'
+  if (name === 'PROBE_ANSWER')
+    return body.responders.map(({name: who, via}) => `${who} by ${via}`).join(', ') || 'nobody'
   if (name === 'TOPIC_NEWS') return body.items.map(({type, member}) => `${type} ${member ?? ''}`.trim()).join(', ')
   if (name === 'ADMITTED') return body.keep ? 'keep the connection' : undefined
   return name === 'OFFER' ? body.refusals.map(({failure}) => `refused: ${failure.code}`).join(', ') : undefined

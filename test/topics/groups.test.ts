@@ -63,7 +63,10 @@ describe('joining', () => {
 
   test('allow-publish is matched against the whole name', () => {
     const {directory} = topicWorld({attributes: {'allow-publish': 'ci-*'}}).broker.role
-    expect(['ci-1', 'not-ci-1'].map((name) => directory.refusePublisher(TOPIC, name)?.code)).toEqual([undefined, 'NOT_ALLOWED'])
+    expect(['ci-1', 'not-ci-1'].map((name) => directory.refusePublisher(TOPIC, name)?.code)).toEqual([
+      undefined,
+      'NOT_ALLOWED',
+    ])
   })
 })
 
@@ -186,7 +189,10 @@ describe('eviction', () => {
 
   test('of a stranger is refused, unless it is a ban', () => {
     const net = topicWorld()
-    expect([net.evict('x').code, net.evict('x', {ban: true})]).toEqual(['NOT_SUBSCRIBED', {evicted: false, banned: true}])
+    expect([net.evict('x').code, net.evict('x', {ban: true})]).toEqual([
+      'NOT_SUBSCRIBED',
+      {evicted: false, banned: true},
+    ])
   })
 })
 
@@ -197,7 +203,8 @@ test.each(numbered('', 25).map(Number))('news comes once and in order through lo
   net.members.a.pause(2000)
   const visitors = numbered('v', 12).map((name) => net.subscribe(name, {settleMs: 100 * net.world.random()}))
   expect(net.world.runUntil(() => visitors.every(({role}) => role.subscribed.length === 1), 120_000)).toBe(true)
-  for (const visitor of visitors.slice(0, 4)) visitor.act((now, role) => role.leave(now, () => net.view.depart(visitor.name, 'left')))
+  for (const visitor of visitors.slice(0, 4))
+    visitor.act((now, role) => role.leave(now, () => net.view.depart(visitor.name, 'left')))
   net.world.runFor(3000)
   net.world.links.heal()
   net.world.runFor(20_000)
@@ -210,7 +217,13 @@ test.each(numbered('', 25).map(Number))('news comes once and in order through lo
 describe('addresses', () => {
   test('differ for every topic, and only its members join one', () => {
     const topics = numbered('t', LIMITS.topicsPerSubscriber)
-    const net = topicWorld({subscribers: [['all', {topics}], ['one', {topics: ['t0']}]], sealed: false})
+    const net = topicWorld({
+      subscribers: [
+        ['all', {topics}],
+        ['one', {topics: ['t0']}],
+      ],
+      sealed: false,
+    })
     const addresses = topics.map((topic) => net.members.all.role.admissions.admission(topic).attributes.address)
     expect(new Set(addresses).size).toBe(topics.length)
     const joined = addresses.filter((address) => net.world.listenersOf(address).has(net.members.one.run))
@@ -225,7 +238,10 @@ describe('addresses', () => {
     net.set({address: '239.255.200.1:7500', ack: 'each'})
     net.world.runFor(2000)
     expect(net.world.listenersOf(before).size).toBe(0)
-    expect(net.members.b.role.admissions.admission(TOPIC).attributes).toMatchObject({address: '239.255.200.1:7500', ack: 'each'})
+    expect(net.members.b.role.admissions.admission(TOPIC).attributes).toMatchObject({
+      address: '239.255.200.1:7500',
+      ack: 'each',
+    })
     expect(net.probe({quorum: 2})).toMatchObject({claims: 2, attempts: 1})
   })
 })
@@ -240,7 +256,9 @@ describe('limits', () => {
     const topic = 't'.repeat(LIMITS.topicBytes)
     expect(() => checkTopics([`${topic}t`])).toThrow(/limit is 255/)
     const net = topicWorld()
-    const all = numbered('', 8).map((n) => net.subscribe(n.padEnd(LIMITS.nameBytes, 'n'), {topics: [topic], mtu: 1200, settleMs: 0}))
+    const all = numbered('', 8).map((n) =>
+      net.subscribe(n.padEnd(LIMITS.nameBytes, 'n'), {topics: [topic], mtu: 1200, settleMs: 0}),
+    )
     const transcript = net.world.record()
     net.world.runFor(100)
     net.set({address: '239.255.200.100:65000', require: '33.333%', rate: '1.5GiB/s', 'ack-timeout': '1.5s'}, topic)

@@ -25,7 +25,9 @@ describe('attributes', () => {
   })
 
   test.each(
-    'quorum=0 quorum=1.5 quorum= poll=all poll-window=100 poll-window=-1s window=4MiBs window=1 rate=fast rate=0 require=0% require=101% priority=8 priority=constructor address=10.0.0.1:7420 address=224.0.0.1:7420 address=239.1.1.1 allow-subscribe= reliable=yes'.split(' '),
+    'quorum=0 quorum=1.5 quorum= poll=all poll-window=100 poll-window=-1s window=4MiBs window=1 rate=fast rate=0 require=0% require=101% priority=8 priority=constructor address=10.0.0.1:7420 address=224.0.0.1:7420 address=239.1.1.1 allow-subscribe= reliable=yes'.split(
+      ' ',
+    ),
   )('%s is refused with the choices', (change) => {
     const [key, text] = change.split('=')
     expect(() => checkAttribute(key, text)).toThrow(ATTRIBUTES[key].choices)
@@ -37,13 +39,17 @@ describe('attributes', () => {
 
   test('a pattern matches as its regular expression would', () => {
     const text = (letters) => fc.string({unit: fc.constantFrom(...letters), maxLength: 7})
-    const agree = (pattern, name) => matches(pattern, name) === new RegExp(`^${pattern.replaceAll('*', '.*')}$`).test(name)
+    const agree = (pattern, name) =>
+      matches(pattern, name) === new RegExp(`^${pattern.replaceAll('*', '.*')}$`).test(name)
     fc.assert(fc.property(text('ab/*'), text('ab/'), agree), {seed: 1, numRuns: 5000})
   })
 
   test('one bad change spoils the lot, and default withdraws one', () => {
     const net = topicWorld()
-    expect(net.set({quorum: '3', qorum: '4'})).toMatchObject({code: 'UNKNOWN_ATTRIBUTE', suggestions: [expect.stringContaining('mean quorum')]})
+    expect(net.set({quorum: '3', qorum: '4'})).toMatchObject({
+      code: 'UNKNOWN_ATTRIBUTE',
+      suggestions: [expect.stringContaining('mean quorum')],
+    })
     expect(net.set({quorum: '3', poll: 'x'}).code).toBe('BAD_ATTRIBUTE')
     expect(net.get().attributes.quorum).toBe('1')
     expect(net.set({quorum: '3'}).changed).toEqual(['quorum', 'poll-interval'])
@@ -61,7 +67,10 @@ describe('stored settings', () => {
       stamp: fc.nat(2),
     })
     const merged = (a, b) => new Set(Settings.EMPTY.merge(a).merge(b).all())
-    fc.assert(fc.property(fc.array(setting), fc.array(setting), (a, b) => void expect(merged(a, b)).toEqual(merged(b, a))), {seed: 1})
+    fc.assert(
+      fc.property(fc.array(setting), fc.array(setting), (a, b) => void expect(merged(a, b)).toEqual(merged(b, a))),
+      {seed: 1},
+    )
   })
 
   test('follow the last edit when the wall clock steps back', () => {
@@ -73,7 +82,10 @@ describe('stored settings', () => {
   test('stay as they were when the disk is full', () => {
     const net = topicWorld({subscribers: ['a']})
     net.broker.disk.failure = {code: 'STATE_NOT_SAVED', message: 'Full.', suggestions: []}
-    expect([net.set({quorum: '2'}).code, net.evict('a', {ban: true}).code]).toEqual(['STATE_NOT_SAVED', 'STATE_NOT_SAVED'])
+    expect([net.set({quorum: '2'}).code, net.evict('a', {ban: true}).code]).toEqual([
+      'STATE_NOT_SAVED',
+      'STATE_NOT_SAVED',
+    ])
     expect(net.get()).toMatchObject({attributes: {quorum: '1'}, subscribers: ['a'], banned: []})
   })
 
@@ -124,16 +136,27 @@ describe('limits', () => {
   })
 
   test('on the topics with settings', () => {
-    const full = Settings.EMPTY.edit(Array.from({length: LIMITS.topicsPerBroker}, (_, n) => edit(`t${n}`, 'x')), 1)
+    const full = Settings.EMPTY.edit(
+      Array.from({length: LIMITS.topicsPerBroker}, (_, n) => edit(`t${n}`, 'x')),
+      1,
+    )
     expect(() => full.edit([edit('more', 'x')], 2)).toThrow(/limit is 4096/)
-    expect(full.edit([edit('t0', null)], 2).edit([edit('more', 'x')], 3).topics.has('more')).toBe(true)
+    expect(
+      full
+        .edit([edit('t0', null)], 2)
+        .edit([edit('more', 'x')], 3)
+        .topics.has('more'),
+    ).toBe(true)
   })
 
   test('on their size, where old withdrawals make room first', () => {
     const large = (n) => edit(`t${1000 + n}`, 'x'.repeat(LIMITS.attributeBytes))
     const fit = Math.floor(LIMITS.brokerStateBytes / (JSON.stringify({...large(0), stamp: 2}).length + 2))
     const withdrawals = Array.from({length: 500}, (_, n) => edit(`gone${n}`, null))
-    const full = Settings.EMPTY.edit(withdrawals, 1).edit(Array.from({length: fit}, (_, n) => large(n)), 2)
+    const full = Settings.EMPTY.edit(withdrawals, 1).edit(
+      Array.from({length: fit}, (_, n) => large(n)),
+      2,
+    )
     expect(full.topics.size).toBe(fit)
     expect(full.all().length).toBeLessThan(fit + withdrawals.length)
     expect(() => full.edit([large(fit)], 3)).toThrow(/limit is 4194304/)

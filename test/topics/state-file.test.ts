@@ -6,7 +6,13 @@ import {fileURLToPath} from 'node:url'
 import {expect, onTestFinished, test} from 'vitest'
 
 import {Settings} from '../../src/core/topics/settings.js'
-import {readStateFile, readStateFolder, stateFolder, statePath, writeStateFile} from '../../src/runtime/topics/state-file.js'
+import {
+  readStateFile,
+  readStateFolder,
+  stateFolder,
+  statePath,
+  writeStateFile,
+} from '../../src/runtime/topics/state-file.js'
 
 const FIXTURE = fileURLToPath(new URL('../fixtures/broker-state-v1.json', import.meta.url))
 const TEXT = readFileSync(FIXTURE, 'utf8')
@@ -44,7 +50,8 @@ test('names that look alike, or like paths, get files of their own inside the fo
   const root = scratch()
   const folder = stateFolder(root, '..')
   const brokers = ['a/b', 'a_b', '../..', 'é'.repeat(127)]
-  for (const key of brokers) await writeStateFile(statePath(folder, key), [{topic: 't', kind: 'ban', key, value: 'banned', stamp: 1}])
+  for (const key of brokers)
+    await writeStateFile(statePath(folder, key), [{topic: 't', kind: 'ban', key, value: 'banned', stamp: 1}])
   expect([dirname(folder), readdirSync(folder).length]).toEqual([root, brokers.length])
   expect((await readStateFolder(folder)).map(({key}) => key).sort()).toEqual(brokers.toSorted())
 })

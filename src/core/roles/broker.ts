@@ -1,5 +1,6 @@
 import {STATUS_RESPONSE} from '../wire/liveness-messages.js'
 import {is} from '../wire/message.js'
+import type {Summary} from '../wire/topic-admin-messages.js'
 import type {Relay} from './delivery-contracts.js'
 import type {Leaver} from './lifecycle.js'
 import type {Membership} from './membership.js'
@@ -7,7 +8,7 @@ import {Pollster} from './pollster.js'
 import {attachRegistrar} from './registrar.js'
 import {SettingsKeeper, type SettingsStore} from './settings-keeper.js'
 import type {Station} from './station.js'
-import {attachTopicAdmin} from './topic-admin.js'
+import {attachTopicAdmin, summaries} from './topic-admin.js'
 import {TopicDirectory} from './topic-directory.js'
 import {TopicMonitor} from './topic-monitor.js'
 import {TrafficMeter} from './traffic-meter.js'
@@ -20,6 +21,8 @@ export interface BrokerOptions {
 export interface Broker extends Leaver {
   readonly directory: TopicDirectory
   readonly pollster: Pollster
+  /** Empty while this broker does not serve. */
+  summaries(now: number): readonly Summary[]
 }
 
 export function attachBroker(
@@ -41,8 +44,9 @@ export function attachBroker(
     if (is(message, STATUS_RESPONSE)) pollster.hear(now, message.body, 'tcp')
   })
   const relay: Relay = {stats: () => ({messages: 0, bytes: 0, receivers: []})}
-  attachTopicAdmin(station, {directory, keeper, monitor, meter: new TrafficMeter(station, startMs, directory, relay)})
+  const parts = {directory, keeper, monitor, meter: new TrafficMeter(station, startMs, directory, relay)}
+  attachTopicAdmin(station, parts)
   // Put off, so that whatever the caller attaches next hears of the start of serving.
   station.timers.at(startMs, (now) => directory.membershipChanged(now))
-  return {directory, pollster, leave: (now, done) => done(now)}
+  return {directory, pollster, summaries: (now) => summaries(now, parts), leave: (now, done) => done(now)}
 }
