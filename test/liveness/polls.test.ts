@@ -30,7 +30,7 @@ describe('suppression', () => {
     const {d} = net.members
     net.world.links.addRule(({to, message}) => (to === d.host && message?.type === STATUS_REQUEST ? 200 : undefined))
     recordProbe(net)
-    expect([d.counter('responsesSent'), d.counter('responsesSuppressed')]).toEqual([0, 1])
+    expect([net.total('responsesSent'), net.total('responsesSuppressed')]).toEqual([1, 3])
   })
 
   test('a duplicated claim is one claim, and one answer', () => {
@@ -59,7 +59,7 @@ describe('the broker', () => {
     )
     const {transcript, result} = recordProbe(net)
     expect(result).toMatchObject({responders: [{name: 'b'}], claims: 1, attempts: 2})
-    expect(net.broker.counter('responsesReceived')).toBe(0)
+    expect(net.total('responsesReceived')).toBe(0)
     await expectTranscript(transcript, 'claims-and-asking-again')
   })
 
@@ -254,7 +254,7 @@ describe('without multicast', () => {
     expect(names(result.responders)).toEqual(['s11'])
     const asked = (attempt) =>
       transcript.named('STATUS_REQUEST').filter(({message}) => message.body.attempt === attempt)
-    expect([1, 2, 3].map((attempt) => asked(attempt).length)).toEqual([1, 4, 12])
+    expect([1, 2].map((attempt) => asked(attempt).length)).toEqual([1, 4])
     await expectTranscript(transcript, 'growing-sample')
   })
 

@@ -20,6 +20,7 @@ export function topicWorld({subscribers = [], attributes = {}, multicast = true,
   const world = new World({seed, ...conditions})
   const view = new FixedView(world)
   const client = world.spawn({name: 'client', client: true, multicast}, () => {})
+  const before = {}
   const net = {
     world,
     view,
@@ -65,13 +66,18 @@ export function topicWorld({subscribers = [], attributes = {}, multicast = true,
     list: () => net.ask(LIST_TOPICS, {}).topics,
     evict: (member, {ban = false, topic = TOPIC} = {}) => net.ask(EVICT, {topic, member, ban}),
     unban: (member) => net.ask(UNBAN, {topic: TOPIC, member}),
-    /** A counter, summed over everybody. */
-    total: (counter) => Object.values(net.members).reduce((sum, member) => sum + member.counter(counter), 0),
+    /** A counter, summed over everybody, since the set-up. */
+    total: (counter) =>
+      Object.values(net.members).reduce((sum, member) => sum + member.counter(counter), -(before[counter] ?? 0)),
   }
   net.broker = net.addBroker('broker')
   net.set({'poll-interval': 'off', ...attributes})
   for (const subscriber of subscribers) net.subscribe(...[subscriber].flat())
+  // The first poll reports the topic live, which is no part of any scenario.
+  if (subscribers.length > 0) net.probe()
   world.runFor(1000)
+  for (const {run} of Object.values(net.members))
+    for (const {name, value} of run.counters.read()) before[name] = (before[name] ?? 0) + value
   return net
 }
 

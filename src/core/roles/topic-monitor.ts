@@ -101,7 +101,8 @@ export class TopicMonitor {
       watch.dueAtMs = Infinity
       // With polls off, only an empty topic is judged, which takes no packet.
       if (watch.intervalMs === Infinity && this.directory.subscribers(topic).length > 0) {
-        return void (watch.status = 'unknown')
+        if (watch.status === 'idle') watch.status = 'unknown'
+        return
       }
       // Half of the polls that may run at once are left for probes.
       const crowded = watch.polling || this.pollster.running >= LIMITS.concurrentPolls / 2
