@@ -67,7 +67,7 @@ describe('the broker', () => {
     const net = topicWorld({subscribers: FOUR.map((name) => [name, {keepConnection: true}])})
     expect(net.probe().responders).not.toEqual([])
     for (const name of FOUR) net.members[name][fault]()
-    expect(net.probe()).toMatchObject({responders: [], registered: 4, elapsedMs: 2000})
+    expect(net.probe()).toMatchObject({responders: [], registered: 4, elapsedMs: expect.closeTo(2000)})
   })
 
   test('does not count an answer to an earlier poll', () => {
@@ -248,13 +248,15 @@ test('a poll escalates to TCP when UDP brings nothing, and the next tries UDP ag
 
 describe('without multicast', () => {
   test('the sample grows until somebody answers', async () => {
-    const net = topicWorld({subscribers: crowd(12), multicast: false, seed: 3})
+    const net = topicWorld({subscribers: crowd(12), multicast: false})
     for (const name of crowd(11)) net.members[name].pause()
+    // Whether or not it is drawn early, the survivor hears only the third attempt.
+    net.world.links.addRule(({message}) => (message?.body.attempt < 3 ? 'drop' : undefined))
     const {transcript, result} = recordProbe(net)
     expect(names(result.responders)).toEqual(['s11'])
     const asked = (attempt) =>
       transcript.named('STATUS_REQUEST').filter(({message}) => message.body.attempt === attempt)
-    expect([1, 2].map((attempt) => asked(attempt).length)).toEqual([1, 4])
+    expect([1, 2, 3].map((attempt) => asked(attempt).length)).toEqual([1, 4, 12])
     await expectTranscript(transcript, 'growing-sample')
   })
 
