@@ -21,7 +21,9 @@ test('probe answers yes, partly or no', async () => {
       'MUSTER WARNING - 2 of 3 answered on deploys; missing: z (absent) | responders=2;3:;1:;0 registered=2;;;0 missing=1;;;0 attempts=0;;;0 time=0s;;;0\n',
   })
   expect(await muster('probe --member a --json')).toMatchObject({code: 0, json: {member: 'a', status: 'ok'}})
-  expect((await muster('probe --member a --min-uptime 1h --format nagios')).stdout).toMatch(/^MUSTER (WARNING|CRITICAL) - .* \| /)
+  expect((await muster('probe --member a --min-uptime 1h --format nagios')).stdout).toMatch(
+    /^MUSTER (WARNING|CRITICAL) - .* \| /,
+  )
 })
 
 test.each(['SIGKILL', 'SIGSTOP'])('the very next probe exits 2 after %s on every subscriber', async (signal) => {
@@ -30,7 +32,10 @@ test.each(['SIGKILL', 'SIGSTOP'])('the very next probe exits 2 after %s on every
   expect((await muster('probe deploys')).code).toBe(0)
   for (const subscriber of [a, b]) subscriber.signal(signal)
   expect(await muster('probe deploys --json')).toMatchObject({code: 2, json: {responders: []}})
-  expect((await muster('probe deploys --all --timeout 200ms --json')).json.missing.map(({name}) => name)).toEqual(['a', 'b'])
+  expect((await muster('probe deploys --all --timeout 200ms --json')).json.missing.map(({name}) => name)).toEqual([
+    'a',
+    'b',
+  ])
 })
 
 test('a frozen primary is replaced within one probe', async () => {
@@ -52,7 +57,10 @@ test('--wait outlasts the start of a broker and a subscriber', async () => {
 test('with no broker, or a frozen one, probe could not tell', async () => {
   const {muster, broker} = await topicCluster()
   broker.signal('SIGSTOP')
-  expect(await muster('probe deploys --format nagios')).toMatchObject({code: 3, stdout: expect.stringMatching(/^MUSTER UNKNOWN/)})
+  expect(await muster('probe deploys --format nagios')).toMatchObject({
+    code: 3,
+    stdout: expect.stringMatching(/^MUSTER UNKNOWN/),
+  })
   await broker.kill()
   expect(await muster('probe deploys --json')).toMatchObject({code: 3, json: {error: {code: 'NO_BROKER'}}})
 })
@@ -66,7 +74,10 @@ test.each([
   'probe t --timeout 0',
   'simulate probe --members 2 --alive 3',
 ])('muster %s is bad usage', async (line) => {
-  expect(await newCluster().run([...line.split(' '), '--json'])).toMatchObject({code: 3, json: {error: {code: 'BAD_USAGE'}}})
+  expect(await newCluster().run([...line.split(' '), '--json'])).toMatchObject({
+    code: 3,
+    json: {error: {code: 'BAD_USAGE'}},
+  })
 })
 
 test('simulate probe gives the same figures for the same seed', async () => {

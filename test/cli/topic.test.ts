@@ -18,7 +18,10 @@ test('attributes are set, shown, and refused whole', async () => {
     stderr: expect.stringContaining('group or primary'),
   })
   expect((await muster('topic get deploys --json')).json).toMatchObject({attributes: {quorum: '2'}, primary: 'a'})
-  expect((await muster('probe deploys --json')).json).toMatchObject({quorum: 2, responders: [{via: 'tcp'}, {via: 'tcp'}]})
+  expect((await muster('probe deploys --json')).json).toMatchObject({
+    quorum: 2,
+    responders: [{via: 'tcp'}, {via: 'tcp'}],
+  })
   expect((await muster('topic list --columns topic,status,subscribers --no-header')).stdout).toBe('deploys  live  2\n')
 })
 
