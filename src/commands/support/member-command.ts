@@ -5,18 +5,21 @@ import {Flags, type Interfaces} from '@oclif/core'
 import {MusterError} from '../../core/errors.js'
 import {checkName} from '../../core/names.js'
 import type {ClusterEvent} from '../../runtime/event-record.js'
+import {EventHook} from '../../runtime/hooks/event-hook.js'
 import type {MemberOptions, Ready, RunningMember} from '../../runtime/member.js'
 import {LineLog, nonBlockingStream} from '../../runtime/output.js'
 import {formatEvent, shortInstance} from '../../ui/format-event.js'
 import {printable, toJson, wantsColour} from '../../ui/text.js'
-import {clusterFlags, outputFlags, pathFlag, tagFlag} from './flags.js'
+import {clusterFlags, durationFlag, outputFlags, pathFlag, tagFlag} from './flags.js'
 import {MusterCommand} from './muster-command.js'
+import {timingFlags, timingOptions} from './timing-flags.js'
 
 const helpGroup = 'MEMBER'
 
 export const memberFlags = {
   ...clusterFlags,
   ...outputFlags,
+  ...timingFlags,
   name: Flags.string({
     helpGroup,
     helpValue: 'NAME',
@@ -32,6 +35,12 @@ export const memberFlags = {
   }),
   tag: tagFlag({helpGroup, multiple: true, summary: 'A label that `members` shows and filters by.'}),
   'allow-inject': Flags.boolean({helpGroup, summary: 'Obey `muster inject`.'}),
+  'on-event': Flags.string({
+    helpGroup,
+    helpValue: 'CMD',
+    summary: 'A shell command to run for each event, which it gets as JSON on stdin and as MUSTER_* variables.',
+  }),
+  'on-event-timeout': durationFlag({helpGroup, summary: 'Kill that command after this long (default: 30s).'}),
   'state-dir': pathFlag({
     helpGroup,
     helpValue: 'DIR',
@@ -60,9 +69,11 @@ export abstract class MemberCommand extends MusterCommand {
       process.on('SIGINT', stop).on('SIGTERM', stop)
     }
     process.on('SIGHUP', () => void (member && this.reloadKeys(member)))
+    const hook = this.hookFor(flags)
     try {
       member = await start({
         ...this.clusterOptions(flags),
+        ...timingOptions(flags),
         name: flags.name,
         port: flags.port,
         tags: Object.fromEntries(flags.tag ?? []),
@@ -70,13 +81,16 @@ export abstract class MemberCommand extends MusterCommand {
         stateDir: flags['state-dir'],
         signal,
         onReady: (ready) => this.printReady(ready),
-        onEvent: (event) => this.printEvent(event),
+        onEvent: (event) => {
+          this.printEvent(event)
+          hook?.push(event)
+        },
       })
     } catch (error) {
       if (signal.aborted) return
       throw error
     }
-    await member.closed
+    await member.closed.finally(() => hook?.close())
   }
 
   /** The stream under the log. Data written here keeps its order with the JSON lines, and is never dropped. */
@@ -91,6 +105,16 @@ export abstract class MemberCommand extends MusterCommand {
 
   protected override print(stream: 'stdout' | 'stderr', line: string): void {
     this.logOf(stream).write(line)
+  }
+
+  private hookFor({'on-event': command, 'on-event-timeout': timeoutMs}: MemberFlags): EventHook | undefined {
+    if (!command) return undefined
+    return new EventHook({
+      command,
+      timeoutMs,
+      onOutput: (text) => this.print('stderr', text.replace(/\n$/, '').split('\n').map(printable).join('\n')),
+      onWarning: (warning) => this.printWarning(warning),
+    })
   }
 
   private logOf(name: 'stdout' | 'stderr'): LineLog {

@@ -1,0 +1,53 @@
+import {runAgent} from '../runtime/membership/agent.js'
+import {Service} from '../runtime/membership/service.js'
+import {badUsage, textArg} from './support/flags.js'
+import {MemberCommand, type MemberFlags, memberFlags} from './support/member-command.js'
+
+export default class Agent extends MemberCommand {
+  static override summary = 'Join the ring, alone or on behalf of a program.'
+  static override description = `Prints the cluster's events until it is stopped.
+
+With a program after --, the agent lives exactly as long as that program, and passes on its signals and exit status. The cluster sees "left" when the program exits 0 or was asked to stop, and a crash otherwise.`
+  static override usage = 'agent [FLAGS] [-- PROGRAM [ARGUMENT...]]'
+  static override examples = [
+    '<%= config.bin %> agent --interface eth0 --tag zone=eu-1',
+    '<%= config.bin %> agent --name web-1 -- nginx -g "daemon off;"',
+    `<%= config.bin %> agent --on-event 'logger "$MUSTER_MEMBER $MUSTER_EVENT"'`,
+  ]
+  static override strict = false
+  static override args = {program: textArg({description: 'A program to run, with its arguments.'})}
+  static override flags = memberFlags
+
+  async run(): Promise<void> {
+    const dashes = this.argv.indexOf('--')
+    const program = dashes < 0 ? [] : this.argv.splice(dashes).slice(1)
+    this.wrapsChild = program.length > 0
+    const {flags, args} = await this.parse(Agent)
+    if (args.program !== undefined) {
+      throw badUsage(
+        `Unexpected argument "${args.program}".`,
+        'A program to run goes after --, as in: muster agent -- sleep 60',
+      )
+    }
+    if (dashes >= 0 && program.length === 0) throw badUsage('No program follows --.', 'Name one, or leave -- out.')
+    await (this.wrapsChild ? this.wrap(flags, new Service(program)) : this.serve(flags, runAgent))
+  }
+
+  private async wrap(flags: MemberFlags, service: Service): Promise<void> {
+    this.eventStream = 'stderr'
+    const {signal} = service
+    let running: Promise<number> | undefined
+    const serving = this.serve(flags, async (options) => {
+      const member = await runAgent({...options, signal})
+      running = service.run(member)
+      // It is awaited below, once the member has ended.
+      running.catch(() => {})
+      return member
+    })
+    await serving
+      .catch((error: unknown) => {
+        if (!signal.aborted) throw error
+      })
+      .finally(async () => (process.exitCode = await running))
+  }
+}

@@ -1,0 +1,14 @@
+import {injectClear} from '../../runtime/membership/inject.js'
+import {InjectCommand, injectFlags} from '../support/inject-command.js'
+
+export default class Clear extends InjectCommand {
+  static override summary = 'End all injected loss and partitions now.'
+  static override description = 'It reaches both sides of an injected partition. Exits 1 if a member did not answer.'
+  static override examples = ['<%= config.bin %> inject clear']
+  static override flags = injectFlags
+
+  async run(): Promise<void> {
+    const {flags} = await this.parse(Clear)
+    this.report(await injectClear(this.clusterOptions(flags)))
+  }
+}

@@ -1,0 +1,10 @@
+import {type Member, type MemberOptions, runMember, type RunningMember} from '../member.js'
+
+export function runAgent(options: MemberOptions): Promise<RunningMember> {
+  return runMember(options, {role: 'agent', attach: () => ({leave: (now, done) => done(now)})})
+}
+
+/** Makes this process a member of the ring, and nothing more. Resolves once it is ready. */
+export function startAgent(options: MemberOptions = {}): Promise<Member> {
+  return runAgent(options)
+}

@@ -1,0 +1,56 @@
+import type {FailureCause} from '../../core/events.js'
+import type {Role} from '../../core/wire/fields.js'
+
+export type MemberList = 'ring' | 'working' | 'listening'
+
+interface Listed {
+  readonly name: string
+  readonly role: Role
+  readonly address: string
+  readonly instance: string
+  readonly restarts: number
+  readonly tags: Readonly<Record<string, string>>
+  readonly topics: readonly string[]
+  /** Fingerprints of the keys that it accepts; it sends with the first. */
+  readonly keys: readonly string[]
+  readonly adapters: readonly {readonly name: string; readonly address: string; readonly up: boolean}[]
+}
+
+export interface ListedMember extends Listed {
+  /** The working and listening lists are unchecked, so they can still hold one that has `failed` or `left`. */
+  readonly state: 'alive' | 'stalled' | 'failed' | 'left'
+  readonly uptimeMs: number
+  /** On the working and listening lists: since its last announcement. */
+  readonly agoMs?: number
+}
+
+export interface DepartedMember extends Listed {
+  readonly state: 'failed' | 'left'
+  readonly cause: FailureCause | 'left'
+  readonly agoMs: number
+}
+
+export interface MissingMember {
+  readonly name: string
+  /** `timeout`: it is stalled. */
+  readonly reason: 'absent' | 'left' | 'timeout'
+  readonly cause?: FailureCause
+}
+
+export interface MembersReport {
+  readonly cluster: string
+  readonly list: MemberList
+  /** Who answered. This and the next three are null for a passive listener. */
+  readonly from: string | null
+  readonly view: {readonly leader: string; readonly number: number} | null
+  readonly leader: string | null
+  readonly broker: string | null
+  /** Sorted by name, which is also the ring's order: each sends heartbeats to the next. */
+  readonly members: readonly ListedMember[]
+  readonly departed: readonly DepartedMember[]
+  readonly missing: readonly MissingMember[]
+  /** Whether the conditions given (`expect`, `min`, `maxRestarts`) hold. */
+  readonly status: 'ok' | 'warning' | 'critical'
+  /** Each condition that does not hold, in words. */
+  readonly problems: readonly string[]
+}

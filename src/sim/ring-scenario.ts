@@ -1,0 +1,91 @@
+import {Fleet, type SimMember} from './fleet.js'
+
+const IDLE_MS = 4000
+const AFTERMATH_MS = 2000
+const PATIENCE_MS = 60_000
+const LOOK_EVERY_MS = 10
+
+export interface RingScenario {
+  readonly fault: 'crash' | 'restart' | 'partition'
+  readonly members: number
+  /** How many neighbours in the ring are struck. */
+  readonly count: number
+  readonly seed: number
+  readonly loss: number
+  readonly delayMs: number
+  readonly multicast: boolean
+}
+
+/** A time is null if the thing had not happened after a minute. */
+export interface RingFigures {
+  readonly members: number
+  readonly detectMs: number | null
+  readonly convergeMs: number | null
+  /** Members called failed or stalled, by an observer that could have reached them. */
+  readonly falseFailures: number
+  /** Sent while nothing was wrong. */
+  readonly packetsPerMemberPerSecond: number
+}
+
+type Times = Pick<RingFigures, 'detectMs' | 'convergeMs'>
+
+/** Forms a ring, lets it idle, strikes a run of neighbours at a random place, and watches the rest. */
+export function simulateRing({fault, members, count, seed, loss, delayMs, multicast}: RingScenario): RingFigures {
+  const fleet = new Fleet({seed, loss, delayMs, sealed: false})
+  const {world} = fleet
+  for (let index = 0; index < members; index++) {
+    const peers = multicast ? [] : fleet.members.slice(0, 2).map(({address}) => address)
+    fleet.add(`m${String(index).padStart(5, '0')}`, {multicast, peers})
+  }
+  fleet.form()
+  const packetsSent = (): number => fleet.members.reduce((sum, member) => sum + member.counter('packetsSent'), 0)
+  const sentBefore = packetsSent()
+  world.runFor(IDLE_MS)
+  const rate = (packetsSent() - sentBefore) / members / (IDLE_MS / 1000)
+  world.runFor(1000 * world.random())
+
+  const first = Math.floor(world.random() * members)
+  const struck = Array.from({length: count}, (_, offset) => fleet.members[(first + offset) % members]!)
+  const names = new Set(struck.map(({name}) => name))
+  const others = fleet.members.filter(({name}) => !names.has(name))
+  const times = fault === 'partition' ? partition(fleet, struck, others) : strike(fleet, fault, struck, others)
+  world.runFor(AFTERMATH_MS)
+
+  const isTrue = (observer: string, member: string): boolean =>
+    fault === 'crash' ? names.has(member) : fault === 'partition' && names.has(observer) !== names.has(member)
+  const accused = fleet.members.flatMap(({name, events}) =>
+    events.filter(({type, member}) => (type === 'failed' || type === 'stalled') && !isTrue(name, member)),
+  )
+  const falseFailures = new Set(accused.map(({member}) => member)).size
+  return {members, ...times, falseFailures, packetsPerMemberPerSecond: Number(rate.toFixed(2))}
+}
+
+function strike(fleet: Fleet, fault: 'crash' | 'restart', struck: SimMember[], others: SimMember[]): Times {
+  const {world} = fleet
+  const startMs = world.now
+  for (const member of struck) member[fault]()
+  const converged = world.runUntil(() => fleet.agree(), PATIENCE_MS, LOOK_EVERY_MS)
+  const names = new Set(struck.map(({name}) => name))
+  const news = fault === 'crash' ? 'failed' : 'restarted'
+  let [earliestMs, latestMs] = [Infinity, -Infinity]
+  for (const {type, member, atMs} of others.flatMap(({events}) => events)) {
+    if (type !== news || !names.has(member)) continue
+    earliestMs = Math.min(earliestMs, atMs)
+    latestMs = Math.max(latestMs, atMs)
+  }
+  const since = (atMs: number): number | null => (Number.isFinite(atMs) ? Math.round(atMs - startMs) : null)
+  return {detectMs: since(earliestMs), convergeMs: converged ? since(latestMs) : null}
+}
+
+function partition(fleet: Fleet, struck: SimMember[], others: SimMember[]): Times {
+  const {world} = fleet
+  const timeUntil = (condition: () => boolean): number | null => {
+    const startMs = world.now
+    return world.runUntil(condition, PATIENCE_MS, LOOK_EVERY_MS) ? Math.round(world.now - startMs) : null
+  }
+  const mend = world.links.partition(struck.map(({host}) => host))
+  const detectMs = timeUntil(() => fleet.agree(struck) && fleet.agree(others))
+  world.runFor(AFTERMATH_MS * (1 + world.random()))
+  mend()
+  return {detectMs, convergeMs: timeUntil(() => fleet.agree())}
+}

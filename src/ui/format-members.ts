@@ -1,0 +1,74 @@
+import type {DepartedMember, ListedMember, MembersReport} from '../runtime/membership/members-report.js'
+import type {MemberConditions} from '../runtime/membership/members-verdict.js'
+import {byName} from '../core/names.js'
+import {shortInstance} from './format-event.js'
+import {nagiosLine, type NagiosStatus} from './nagios.js'
+import {type Column, type Display, renderTable} from './table.js'
+import {formatDuration, type Tone} from './text.js'
+
+type Row = ListedMember | DepartedMember
+
+const TONES: Record<Row['state'], Tone> = {alive: 'good', stalled: 'warning', failed: 'bad', left: 'quiet'}
+
+function notes(row: Row, {leader, broker, members}: MembersReport): string {
+  if ('cause' in row) return `${row.cause} ${formatDuration(row.agoMs)} ago`
+  const down = row.adapters.filter(({up}) => !up).map(({name}) => `${name} down`)
+  const standsBy =
+    row.role === 'broker' && broker !== null && row.name !== broker && members.some(({name}) => name === broker)
+  return [row.name === leader && 'leader', standsBy && 'standby', ...down].filter(Boolean).join(', ')
+}
+
+function columnsFor(report: MembersReport, rows: readonly Row[]): Column<Row>[] {
+  const tags = (row: Row): string =>
+    Object.entries(row.tags)
+      .map(([key, value]) => `${key}=${value}`)
+      .join(',')
+  const unlessAny = (has: (row: Row) => unknown): boolean => !rows.some(has)
+  return [
+    {name: 'name', cell: ({name}) => name},
+    {name: 'role', cell: ({role}) => role},
+    {name: 'state', cell: ({state}) => state, tone: ({state}) => TONES[state]},
+    {name: 'address', cell: ({address}) => address},
+    {name: 'instance', cell: ({instance}) => shortInstance(instance)},
+    {name: 'uptime', cell: (row) => ('uptimeMs' in row ? formatDuration(row.uptimeMs) : undefined)},
+    {name: 'restarts', cell: ({restarts}) => restarts},
+    {name: 'topics', cell: ({topics}) => topics.join(','), extra: unlessAny(({topics}) => topics.length)},
+    {name: 'tags', cell: tags, extra: unlessAny(tags)},
+    // Of interest while a key is being rotated.
+    {name: 'keys', cell: ({keys}) => keys.join(','), extra: unlessAny(({keys}) => keys.length > 1)},
+    {name: 'adapters', cell: ({adapters}) => adapters.map(({name}) => name).join(','), extra: true},
+    {name: 'notes', cell: (row) => notes(row, report)},
+  ]
+}
+
+export function formatMembers(report: MembersReport, display: Display): string {
+  const rows = [...report.members, ...(report.list === 'ring' ? report.departed : [])].sort(byName)
+  return renderTable(columnsFor(report, rows), rows, display)
+}
+
+/** A check with no condition would always be green, so it then asks that nobody be stalled or failed. */
+export function membersNagios(
+  report: MembersReport,
+  {expect, min, maxRestarts}: MemberConditions,
+): {status: NagiosStatus; line: string} {
+  const named = (state: Row['state']): string[] => [
+    ...new Set([...report.members, ...report.departed].filter((row) => row.state === state).map(({name}) => name)),
+  ]
+  const [alive, stalled, failed] = [named('alive'), named('stalled'), named('failed')]
+  const troubles = Object.entries({stalled, failed}).flatMap(([state, names]) =>
+    names.length > 0 ? [`${state}: ${names.join(', ')}`] : [],
+  )
+  const isUnconditional = (expect ?? min ?? maxRestarts) === undefined
+  const unconditional = alive.length === 0 ? 'critical' : troubles.length > 0 ? 'warning' : 'ok'
+  const status = isUnconditional ? unconditional : report.status
+  const text = [...(alive.length < (min ?? 0) ? [] : [`${alive.length} alive`]), ...report.problems, ...troubles].join(
+    '; ',
+  )
+  const line = nagiosLine(status, text, [
+    {label: 'alive', value: alive.length, min: 0, ...(min !== undefined && {warning: `${min}:`, critical: '1:'})},
+    {label: 'stalled', value: stalled.length, min: 0},
+    {label: 'failed', value: failed.length, min: 0},
+    {label: 'missing', value: report.missing.length, min: 0},
+  ])
+  return {status, line}
+}
