@@ -71,26 +71,30 @@ export class Registration implements Leaver {
     this.leaving = true
     this.hangUp()
     this.cancelWarning?.()
-    let stream: Stream | undefined
-    const finish = (now: number): void => {
-      this.cancelTimer?.()
-      stream?.close()
-      this.abandonLeave = undefined
+    const endSeats = (now: number): void => {
       for (const topic of this.topics) this.seats.end(now, topic, 'left')
       done(now)
+    }
+    if (!broker || !this.topics.some((topic) => this.seats.admission(topic))) return endSeats(startMs)
+    const finish = (now: number): void => {
+      this.cancelTimer?.()
+      stream.close()
+      this.abandonLeave = undefined
+      endSeats(now)
     }
     const allow = (untilMs: number): void => {
       this.cancelTimer?.()
       this.cancelTimer = station.timers.at(untilMs, finish)
     }
-    if (!broker || !this.topics.some((topic) => this.seats.admission(topic))) return finish(startMs)
-    this.abandonLeave = finish
-    allow(startMs + LEAVE_NOTED_MS)
-    stream = station.network.connect(broker.address, {
-      message: (now, message) =>
-        is(message, LEAVING) ? allow(now + LEAVE_FINISHED_MS) : is(message, LEFT) && finish(now),
+    const stream = station.network.connect(broker.address, {
+      message(now, message) {
+        if (is(message, LEAVING)) allow(now + LEAVE_FINISHED_MS)
+        else if (is(message, LEFT)) finish(now)
+      },
       closed: finish,
     })
+    this.abandonLeave = finish
+    allow(startMs + LEAVE_NOTED_MS)
     stream.send(LEAVE, {instance: station.instance})
   }
 

@@ -36,6 +36,10 @@ export class TopicMonitor {
       gone: (now, {topic}) => this.prompt(now, topic),
       servingChanged: (now) => this.review(now),
     })
+    station.onEvent((now, {type, instance}) => {
+      if (type !== 'stalled' && type !== 'recovered') return
+      for (const topic of directory.registrant(instance)?.subscriptions.keys() ?? []) this.prompt(now, topic)
+    })
     station.onRequest(PROBE, (startMs, question, reply) => {
       directory.checkServing()
       pollster.poll(startMs, {...question, rideWithinMs: PROBE_RIDE_MS}, (now, result) => {
