@@ -10,6 +10,8 @@ import {until} from './program.js'
 
 interface Contender {
   readonly name: string
+  /** Tries for each sample; one by default. */
+  readonly attempts?: number
   start(lab: Lab): Promise<unknown>
   /** Seconds from the sender's start to its exit. */
   send(lab: Lab, file: Payload): Promise<number>
@@ -42,24 +44,26 @@ const UFTP: Contender = {
   },
 }
 
-const UDPCAST: Contender = {
-  name: 'udpcast',
-  start: async () => {},
-  async send(lab, file) {
-    const common = ['--interface', 'eth0', '--mcast-rdv-address', '239.255.99.2', '--nokbd', '--no-progress']
-    const receivers = RECEIVERS.map((host) =>
-      lab.start(host, ['udp-receiver', ...common, '--nosync', '--file', copy(lab, host, file)]),
-    )
-    await until('udp-receiver', () => receivers.every(({stderr}) => stderr.includes('UDP receiver for')))
-    const flags = `--full-duplex --min-receivers ${RECEIVERS.length} --rexmit-hello-interval 20`
-    const {elapsedMs} = await lab
-      .start(SENDER, ['udp-sender', ...common, ...flags.split(' '), '--file', file.path])
-      .finish()
-    // A receiver lingers in case its last acknowledgement was lost, which is no part of the time.
-    await Promise.all(receivers.map((receiver) => receiver.finish()))
-    return elapsedMs / 1000
-  },
+const UDPCAST_PATIENCE_MS = 8000
+const UDPCAST_ATTEMPTS = 4
+
+async function udpcastOnce(lab: Lab, file: Payload): Promise<number> {
+  const common = '--interface eth0 --mcast-rdv-address 239.255.99.2 --nokbd --no-progress'.split(' ')
+  const receivers = RECEIVERS.map((host) =>
+    lab.start(host, ['udp-receiver', ...common, '--nosync', '--file', copy(lab, host, file)]),
+  )
+  await until('udp-receiver', () => receivers.every(({stderr}) => stderr.includes('UDP receiver for')))
+  // Large slices nearly halve its time under loss.
+  const flags = `--full-duplex --slice-size 1024 --min-slice-size 1024 --min-receivers ${RECEIVERS.length} --rexmit-hello-interval 20`
+  const sender = lab.start(SENDER, ['udp-sender', ...common, ...flags.split(' '), '--file', file.path])
+  const {elapsedMs} = await sender.finish(0, UDPCAST_PATIENCE_MS)
+  // A receiver lingers in case its last acknowledgement was lost, which is no part of the time.
+  await Promise.all(receivers.map((receiver) => receiver.finish(0, UDPCAST_PATIENCE_MS)))
+  return elapsedMs / 1000
 }
+
+// Under loss a run of udpcast now and then hangs. Such a run is not held against it.
+const UDPCAST: Contender = {name: 'udpcast', attempts: UDPCAST_ATTEMPTS, start: async () => {}, send: udpcastOnce}
 
 export async function verifyAndRemove(lab: Lab, hosts: readonly number[], file: Payload): Promise<void> {
   const copies = hosts.map((host) => copy(lab, host, file))
@@ -75,13 +79,21 @@ export async function timeFile(
 ): Promise<{seconds: number; wire: number}[]> {
   for (const host of RECEIVERS) mkdirSync(inbox(lab, host), {recursive: true})
   await contender.start(lab)
-  const samples = await report.repeat(async () => {
-    const before = lab.traffic(SENDER).tx.bytes
-    const seconds = await contender.send(lab, file)
-    const wire = (lab.traffic(SENDER).tx.bytes - before) / file.bytes
-    await verifyAndRemove(lab, RECEIVERS, file)
-    return {seconds, wire}
-  })
+  const sample = async (attemptsLeft: number): Promise<{seconds: number; wire: number}> => {
+    try {
+      const before = lab.traffic(SENDER).tx.bytes
+      const seconds = await contender.send(lab, file)
+      const wire = (lab.traffic(SENDER).tx.bytes - before) / file.bytes
+      await verifyAndRemove(lab, RECEIVERS, file)
+      return {seconds, wire}
+    } catch (error) {
+      if (attemptsLeft === 1) throw error
+      console.error(`A run of ${contender.name} failed, and is repeated.`)
+      await lab.clear()
+      return sample(attemptsLeft - 1)
+    }
+  }
+  const samples = await report.repeat(() => sample(contender.attempts ?? 1))
   await lab.clear()
   return samples
 }
