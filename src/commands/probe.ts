@@ -1,25 +1,37 @@
 import {Flags} from '@oclif/core'
 
 import {LIMITS} from '../core/limits.js'
-import {probe} from '../runtime/topics/probe.js'
-import {formatProbe, maskProbe, probeForNagios} from '../ui/format-probe.js'
+import {probe, type ProbeReport} from '../runtime/topics/probe.js'
+import {formatMemberProbe} from '../ui/format-member-probe.js'
+import {formatProbe, maskProbe, memberProbeForNagios, probeForNagios} from '../ui/format-probe.js'
 import {EXIT} from './support/failure.js'
-import {clusterFlags, durationFlag, expectFlag, outputFlags, tableFlags, textArg, waitFlag} from './support/flags.js'
+import {
+  badUsage,
+  clusterFlags,
+  durationFlag,
+  expectFlag,
+  outputFlags,
+  tableFlags,
+  textArg,
+  waitFlag,
+} from './support/flags.js'
 import {MusterCommand} from './support/muster-command.js'
 
 const STATUSES = {ok: EXIT.yes, warning: EXIT.partly, critical: EXIT.no}
 const count = {min: 1, max: LIMITS.members}
 
 export default class Probe extends MusterCommand {
-  static override summary = 'Ask whether anybody is listening on a topic.'
+  static override summary = 'Ask whether anybody is listening on a topic, or whether one member is up.'
   static override description =
-    'Always a fresh poll. Exits 0 at the quorum, 1 with some answers but too few, 2 with none, and 3 if it could not ask.'
+    'Always a fresh poll. Exits 0 at the quorum, 1 with some answers but too few, 2 with none, and 3 if it could not ask.\n\n' +
+    'With --member it exits 0 if that member answers, 1 if it is younger than --min-uptime, and 2 if it is silent or still the run of --not-instance.'
   static override examples = [
     '<%= config.bin %> probe deploys',
     '<%= config.bin %> probe deploys --quorum 3 --critical-below 2 --format nagios',
     '<%= config.bin %> probe deploys --expect web-1,web-2 --wait 30s',
+    '<%= config.bin %> probe --member web-1 --not-instance 9f3c61d2 --min-uptime 10s --wait 2m',
   ]
-  static override args = {topic: textArg({description: 'The topic to poll.', required: true})}
+  static override args = {topic: textArg({description: 'The topic to poll.'})}
   static override flags = {
     quorum: Flags.integer({
       ...count,
@@ -33,6 +45,17 @@ export default class Probe extends MusterCommand {
       helpValue: 'N',
       summary: 'Exit 2 with fewer answers than this (default: 1).',
     }),
+    member: Flags.string({
+      helpValue: 'NAME',
+      exclusive: ['quorum', 'all', 'critical-below', 'expect'],
+      summary: 'Ask this member directly, instead of a topic.',
+    }),
+    'not-instance': Flags.string({
+      helpValue: 'ID',
+      dependsOn: ['member'],
+      summary: 'The member must be another run than this.',
+    }),
+    'min-uptime': durationFlag({dependsOn: ['member'], summary: 'The member must have been up this long.'}),
     timeout: durationFlag({summary: 'How long a poll may take (default: 2s).'}),
     ...expectFlag,
     ...waitFlag,
@@ -46,25 +69,33 @@ export default class Probe extends MusterCommand {
     ...clusterFlags,
   }
 
-  protected override readonly notFromConfig = ['member', 'not-instance']
+  protected override readonly notFromConfig = ['member', 'not-instance', 'min-uptime']
 
   async run(): Promise<void> {
     const {args, flags} = await this.parse(Probe)
-    const {quorum, all, expect, 'critical-below': criticalBelow} = flags
-    const options = {
-      topic: args.topic,
-      quorum,
-      all,
-      expect,
-      criticalBelow,
-      timeoutMs: flags.timeout,
-      waitMs: flags.wait,
+    const {topic} = args
+    const {member, quorum, all, expect, 'critical-below': criticalBelow} = flags
+    const common = {...this.clusterOptions(flags), timeoutMs: flags.timeout, waitMs: flags.wait}
+    const nagios = flags.format === 'nagios'
+    if (topic !== undefined && member === undefined) {
+      const report = await probe({...common, topic, quorum, all, expect, criticalBelow})
+      const render = nagios ? (shown: ProbeReport) => probeForNagios(shown, criticalBelow) : formatProbe
+      return this.respond(flags.stable ? maskProbe(report) : report, render, STATUSES[report.status])
     }
-    const report = await probe({...this.clusterOptions(flags), ...options})
-    this.respond(
-      flags.stable ? maskProbe(report) : report,
-      flags.format === 'nagios' ? (shown) => probeForNagios(shown, criticalBelow) : formatProbe,
-      STATUSES[report.status],
-    )
+    if (topic !== undefined || member === undefined) {
+      throw badUsage(
+        'probe needs either a topic or --member.',
+        'Try `muster probe TOPIC` or `muster probe --member NAME`.',
+      )
+    }
+    // Loaded here, since a topic's probe runs far more often and should start quickly.
+    const {probeMember} = await import('../runtime/membership/probe-member.js')
+    const report = await probeMember({
+      ...common,
+      member,
+      notInstance: flags['not-instance'],
+      minUptimeMs: flags['min-uptime'],
+    })
+    this.respond(report, nagios ? memberProbeForNagios : formatMemberProbe, STATUSES[report.status])
   }
 }

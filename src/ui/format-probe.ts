@@ -1,4 +1,6 @@
+import type {MemberProbe} from '../runtime/membership/probe-member.js'
 import type {ProbeReport} from '../runtime/topics/probe.js'
+import {formatMemberProbe} from './format-member-probe.js'
 import {nagiosLine} from './nagios.js'
 import {type Column, type Display, renderTable} from './table.js'
 import {formatDuration, paint, plural, printable} from './text.js'
@@ -50,6 +52,13 @@ export function probeForNagios(report: ProbeReport, criticalBelow = 1): string {
     {label: 'attempts', value: attempts, min: 0},
     {label: 'time', value: elapsedMs / 1000, unit: 's', min: 0},
   ])
+}
+
+export function memberProbeForNagios(report: MemberProbe): string {
+  const data = Object.entries({uptime: report.uptimeMs, time: report.rttMs}).flatMap(([label, ms]) =>
+    ms === null ? [] : [{label, value: ms / 1000, unit: 's' as const, min: 0}],
+  )
+  return nagiosLine(report.status, formatMemberProbe(report), data)
 }
 
 /** Outside a roll call, chance decides who answers, by which path, and whether one more than needed does. */

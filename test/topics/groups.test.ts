@@ -51,6 +51,21 @@ describe('joining', () => {
     expect(all[0].role.subscribed).toEqual([TOPIC])
   })
 
+  test('is reported once when the confirmation is lost with the broker', () => {
+    const net = topicWorld({subscribers: ['a']})
+    const b = net.subscribe('b', {settleMs: 0})
+    net.world.runUntil(() => net.broker.role.directory.subscribers(TOPIC).length === 2, 100, 0.25)
+    b.station.network.streams.forEach((stream) => stream.pause())
+    net.world.runFor(100)
+    expect(b.role.subscribed).toEqual([])
+    net.broker.restart()
+    net.world.runFor(1000)
+    expect([b.role.subscribed, eventsOf(net.members.a, 'topic-joined')]).toEqual([
+      [TOPIC],
+      ['topic-joined a', 'topic-joined b'],
+    ])
+  })
+
   test('waits for a broker, and says so once', () => {
     const net = topicWorld()
     net.broker.crash()

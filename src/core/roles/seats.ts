@@ -5,6 +5,7 @@ import type {Instance} from '../wire/fields.js'
 import {type News, type Terms, TOPIC_NEWS, TOPIC_NEWS_ACK} from '../wire/topic-messages.js'
 import type {Station} from './station.js'
 import type {Admission, AdmissionListener, Admissions} from './topic-contracts.js'
+import {TopicEvents} from './topic-events.js'
 
 interface Seat {
   admission: Admission
@@ -16,6 +17,7 @@ interface Seat {
 /** The topics that a subscriber is admitted to: their terms, their groups and their news. */
 export class Seats implements Admissions {
   private readonly seats = new Map<string, Seat>()
+  private readonly events: TopicEvents
   private readonly listeners: AdmissionListener[] = []
 
   /** `onMissedNews`: the terms may have changed unseen. */
@@ -23,6 +25,7 @@ export class Seats implements Admissions {
     private readonly station: Station,
     private readonly onMissedNews: (now: number) => void,
   ) {
+    this.events = new TopicEvents(station)
     station.onDatagram(TOPIC_NEWS, (now, news, from) => this.read(now, news, from.instance))
   }
 
@@ -63,7 +66,7 @@ export class Seats implements Admissions {
     this.seats.delete(topic)
     const {address} = seat.admission.attributes
     if (address) this.station.network.leave(address)
-    this.station.emit(now, {...topicEvent(`topic-${reason}`, topic, this.station), topic})
+    this.events.emit(now, topic, topicEvent(`topic-${reason}`, topic, this.station))
     for (const listener of this.listeners) listener.ended?.(now, topic, reason)
   }
 
@@ -80,10 +83,7 @@ export class Seats implements Admissions {
     for (const item of first <= seat.nextNews ? items.slice(seat.nextNews - first) : []) {
       seat.nextNews++
       if (item.type === 'terms') this.take(now, topic, seat.admission.broker, item.terms)
-      // The end of this run's own seat is reported by `end`.
-      else if (item.instance !== station.instance || !['topic-left', 'topic-evicted'].includes(item.type)) {
-        station.emit(now, {...item, topic})
-      }
+      else this.events.emit(now, topic, item)
     }
     if (seat.acknowledging) return
     seat.acknowledging = true

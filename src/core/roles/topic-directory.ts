@@ -11,6 +11,7 @@ import type {Membership, Peer} from './membership.js'
 import type {Station} from './station.js'
 import type {Cancel} from './timers.js'
 import type {Directory, DirectoryListener, Subscription, TopicAttributes} from './topic-contracts.js'
+import {TopicEvents} from './topic-events.js'
 import type {Registrant, TopicGroup} from './topic-group.js'
 import {TopicGroups} from './topic-groups.js'
 
@@ -23,6 +24,7 @@ export class TopicDirectory implements Directory {
   readonly groups: TopicGroups
   readonly expected: Expected
   private readonly registrants = new Map<Instance, Registrant>()
+  private readonly events: TopicEvents
   private readonly listeners: DirectoryListener[] = []
   private readonly absentees = new Map<string, readonly string[]>()
   private phase: 'standby' | 'gathering' | 'serving' = 'standby'
@@ -36,6 +38,7 @@ export class TopicDirectory implements Directory {
     readonly settings: () => Settings,
   ) {
     this.groups = new TopicGroups(station, settings)
+    this.events = new TopicEvents(station)
     this.expected = new Expected(membership)
   }
 
@@ -224,7 +227,7 @@ export class TopicDirectory implements Directory {
   }
 
   report(now: number, topic: string, event: TopicEvent): void {
-    this.station.emit(now, {...event, topic})
+    this.events.emit(now, topic, event)
     const group = this.groups.get(topic)
     if (group) this.groups.tell(now, group, event)
   }
