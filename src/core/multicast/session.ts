@@ -1,0 +1,148 @@
+import type {Stream} from '../io.js'
+import type {BodyOf} from '../wire/message.js'
+import {
+  type Batch,
+  type FILE,
+  PROGRESS,
+  type Progress,
+  type PUBLISH,
+  type Resume,
+  type RollCall,
+  type Verdict,
+} from '../wire/publisher-messages.js'
+import type {Destination} from './destination.js'
+import type {Author, Part} from './entries.js'
+import type {Lapse, Share} from './receipt.js'
+import {Sliding} from './sliding.js'
+
+const MAX_QUEUED_BYTES = 512 * 1024
+const UPKEEP_BYTES = 256
+const BUSY_REPORT_MS = 100
+const IDLE_REPORT_MS = 500
+const VERDICTS_PER_REPORT = 10_000
+/** A publisher that has left this many reports unread is dropped; it can resume when it wakes. */
+const MAX_UNREAD_REPORTS = 10_000
+
+export type Parcel =
+  | {readonly kind: 'messages'; readonly batch: Batch}
+  | {readonly kind: 'file'; readonly file: BodyOf<typeof FILE>}
+  | {readonly kind: 'chunk'; readonly chunk: Buffer}
+  | {readonly kind: 'end'; readonly sha256: string}
+
+/** A publisher's latest file. It is sent in passes: one for everybody, and more for those that restart. */
+export interface Transfer {
+  readonly counter: number
+  readonly sequence: number
+  /** Those that the open pass is for; undefined between passes. */
+  takers: Map<Destination, Part> | undefined
+  /** Those that need the next pass. */
+  readonly waiting: Set<Destination>
+  sentBytes: number
+}
+
+/** One publisher's stream at the broker: what it has sent that is not yet launched, and what it is yet to be told. */
+export class Session {
+  readonly author: Author
+  readonly require: Share | undefined
+  readonly timeoutMs: number
+  readonly resume: Resume | undefined
+  transfer: Transfer | undefined
+  /** The counter after the last message launched on this stream. */
+  launched = 0
+  open = true
+  reportAtMs = 0
+
+  private readonly queue = new Sliding<Parcel>()
+  private queuedBytes = 0
+  private paused = false
+  private verdicts: Verdict[] = []
+  private toldRollCall: RollCall | undefined
+  private newRollCall: RollCall | undefined
+  private stragglersAtMs = 0
+  private toldAdvances = 0
+  private unreadReports = 0
+
+  constructor(
+    readonly stream: Stream,
+    request: BodyOf<typeof PUBLISH>,
+    readonly reliable: boolean,
+  ) {
+    this.author = {id: request.id, name: request.name}
+    this.require = request.require ?? undefined
+    this.timeoutMs = request.timeoutMs
+    this.resume = request.resume ?? undefined
+  }
+
+  get next(): Parcel | undefined {
+    return this.queue.at(this.queue.first)
+  }
+
+  get isDeaf(): boolean {
+    return this.unreadReports > MAX_UNREAD_REPORTS
+  }
+
+  enqueue(parcel: Parcel): void {
+    this.queue.push(parcel)
+    this.queuedBytes += weigh(parcel)
+    if (this.paused || this.queuedBytes < MAX_QUEUED_BYTES) return
+    this.paused = true
+    this.stream.pause()
+  }
+
+  dequeue(): void {
+    this.queuedBytes -= weigh(this.queue.shift()!)
+    if (!this.paused || this.queuedBytes > MAX_QUEUED_BYTES / 2) return
+    this.paused = false
+    this.stream.resume()
+  }
+
+  /** Has the publisher told of a change in who is there, after the launches that came before it. */
+  announce(rollCall: RollCall): void {
+    if (rollCall === this.toldRollCall) return
+    if (this.reportAtMs === 0 && this.toldRollCall) this.send(false, undefined)
+    this.toldRollCall = this.newRollCall = rollCall
+    this.reportAtMs = 0
+  }
+
+  noteLaunch(throughCounter: number): void {
+    this.launched = Math.max(this.launched, throughCounter)
+    this.reportAtMs = 0
+  }
+
+  judge(name: string, from: number, to: number, lapse: Lapse | undefined): void {
+    if (!this.open || !this.reliable) return
+    const last = this.verdicts.at(-1)
+    if (last?.name === name && last.to === from && last.lapse === lapse) last.to = to
+    else this.verdicts.push({name, from, to, lapse})
+    this.reportAtMs = 0
+  }
+
+  /** `advances` counts the acknowledgements on this topic that moved a window. */
+  report(now: number, advances: number, stragglers: () => Progress['stragglers']): void {
+    const moving = advances !== this.toldAdvances
+    const withStragglers = now >= this.stragglersAtMs
+    if (withStragglers) this.stragglersAtMs = now + BUSY_REPORT_MS
+    this.toldAdvances = advances
+    this.send(moving, withStragglers ? stragglers() : undefined)
+    this.reportAtMs = now + (moving || this.transfer?.takers ? BUSY_REPORT_MS : IDLE_REPORT_MS)
+  }
+
+  drained(): void {
+    this.unreadReports = 0
+  }
+
+  private send(moving: boolean, stragglers: Progress['stragglers']): void {
+    const fileBytes = this.transfer?.takers ? this.transfer.sentBytes : undefined
+    do {
+      const verdicts = this.verdicts.splice(0, VERDICTS_PER_REPORT)
+      const report = {rollCall: this.newRollCall, launched: this.launched, fileBytes, verdicts, moving, stragglers}
+      if (!this.stream.send(PROGRESS, report)) this.unreadReports++
+      this.newRollCall = undefined
+    } while (this.verdicts.length > 0)
+  }
+}
+
+function weigh(parcel: Parcel): number {
+  if (parcel.kind === 'messages') return UPKEEP_BYTES + parcel.batch.packed.length
+  return UPKEEP_BYTES + (parcel.kind === 'chunk' ? parcel.chunk.length : 0)
+}

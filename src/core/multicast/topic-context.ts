@@ -1,0 +1,56 @@
+import type {Network} from '../io.js'
+import type {Address} from '../wire/address.js'
+import type {Instance} from '../wire/fields.js'
+import type {RelayCounts} from './counters.js'
+import type {Share} from './receipt.js'
+
+/** The attributes of a topic that govern delivery. */
+export interface Policy {
+  readonly address: Address | undefined
+  readonly require: Share
+  readonly windowBytes: number
+  readonly ackTimeoutMs: number
+  readonly priority: number
+  readonly rateBytesPerSecond: number
+  readonly reliable: boolean
+  readonly outOfOrder: 'buffer' | 'drop'
+  readonly ack: 'each' | 'cumulative'
+  readonly replication: 'multicast' | 'unicast'
+}
+
+/** One run of a subscriber. */
+export interface Addressee {
+  readonly name: string
+  readonly instance: Instance
+  readonly address: Address
+  readonly joinedGroup: boolean
+  readonly maxBodyBytes: number
+  readonly resumable: boolean
+}
+
+/** What the parts that serve one topic at the broker share. */
+export interface TopicContext {
+  readonly topic: string
+  readonly stream: number
+  readonly network: Pick<Network, 'send' | 'maxBodyBytes'>
+  readonly counts: RelayCounts
+  policy: Policy
+  /** Names that are expected and not registered. */
+  absent(): readonly string[]
+  /** How far one outside the required share may fall behind. */
+  stragglerBytes(): number
+  rider(now: number): Uint8Array | undefined
+  /** Numbers rise, so a subscriber knows a newer START from a replayed one. */
+  claimSlot(): number
+  releaseSlot(slot: number): void
+  warn(code: string, message: string, remedy: string): void
+}
+
+const MAX_WINDOW_PACKETS = 4096
+
+export function windowPackets(windowBytes: number, payloadBytes: number): number {
+  return Math.min(MAX_WINDOW_PACKETS, Math.max(1, Math.floor(windowBytes / payloadBytes)))
+}
+
+/** One XOR repair spans fewer packets than this, and a receiver that sees loss keeps as many after using them. */
+export const REPAIR_SPAN_PACKETS = 512

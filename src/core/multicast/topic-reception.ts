@@ -1,0 +1,70 @@
+import type {Instance} from '../wire/fields.js'
+import {STARTED} from '../wire/multicast-messages.js'
+import type {Consumer} from './consumer.js'
+import {Deliveries} from './deliveries.js'
+import type {Previous, Start} from './destination.js'
+import {Inlet, type InletContext} from './inlet.js'
+import type {Policy} from './topic-context.js'
+
+const MAX_BROKERS = 64
+
+/** One topic at a subscriber, from slot to slot and broker to broker. Decides what each change has cost it. */
+export class TopicReception {
+  inlet: Inlet | undefined
+  private readonly deliveries: Deliveries
+  private readonly lastSlots = new Map<Instance, number>()
+  private previous: Previous | null = null
+
+  constructor(
+    topic: string,
+    consumer: Consumer,
+    private readonly context: InletContext,
+  ) {
+    this.deliveries = new Deliveries(topic, consumer, context.counts, (now) => this.inlet?.drain(now))
+  }
+
+  /** `afterSplit`: this subscriber and that broker have been out of each other's ring. */
+  start(now: number, start: Start, broker: Inlet['broker'], policy: Policy, afterSplit: boolean): void {
+    const lastSlot = this.lastSlots.get(broker.instance) ?? -1
+    const isCurrent = this.inlet?.broker.instance === broker.instance && this.inlet.start.slot === start.slot
+    if (start.slot <= lastSlot && !isCurrent) return
+    if (!isCurrent) {
+      this.lastSlots.set(broker.instance, start.slot)
+      if (this.lastSlots.size > MAX_BROKERS) this.lastSlots.delete(this.lastSlots.keys().next().value!)
+      this.leaveInlet(now, start, broker.instance, afterSplit)
+      this.inlet = new Inlet(start, broker, this.deliveries, this.context)
+      this.inlet.configure(policy)
+    }
+    this.context.network.send(broker.address, STARTED, {slot: start.slot, previous: this.previous})
+  }
+
+  /** Nothing more will come. An eviction cuts short whatever was on its way. */
+  end(now: number, evicted: boolean): void {
+    const {inlet, deliveries} = this
+    inlet?.close()
+    this.inlet = undefined
+    const cutShort = deliveries.abortFiles()
+    if (evicted) deliveries.gap(now, Math.min(deliveries.nextSequence, ...cutShort), null)
+  }
+
+  private leaveInlet(now: number, start: Start, broker: Instance, afterSplit: boolean): void {
+    const {inlet: old, deliveries} = this
+    const {sequence, missedFrom} = start
+    old?.close()
+    const cutShort = deliveries.abortFiles()
+    const sameStream = old?.broker.instance === broker && old.start.stream === start.stream
+
+    if (old && !sameStream) {
+      this.previous = {sequence: deliveries.nextSequence, behind: old.isBehind, positions: deliveries.positions()}
+      // A broker that has only now taken over has sent nothing, and the publishers will bring it what is unfinished.
+      if (start.midStream || afterSplit) deliveries.gap(now, Math.min(deliveries.nextSequence, ...cutShort), null)
+      return
+    }
+    if (missedFrom !== null) {
+      const narrowed = sameStream && start.inOrder ? Math.max(missedFrom, deliveries.nextSequence) : missedFrom
+      const from = Math.min(narrowed, ...cutShort)
+      if (from < sequence) deliveries.gap(now, from, sequence - 1)
+    }
+    deliveries.nextSequence = Math.max(deliveries.nextSequence, sequence)
+  }
+}
