@@ -1,3 +1,4 @@
+import {portOf} from '../wire/address.js'
 import {type Ack, MAX_POLL_SLOTS, POLL, START} from '../wire/multicast-messages.js'
 import type {Destination} from './destination.js'
 import type {Ledger} from './ledger.js'
@@ -90,6 +91,7 @@ export class Chaser {
   private poll(now: number, due: readonly Destination[]): void {
     const {context, sender} = this
     const {stream, network, counts, policy} = context
+    const port = portOf(network.adapters[0]!.address)
     const serial = due.length > 0 ? ++sender.pollSerial : sender.pollSerial
     const inGroup = due.filter(({state, window}) => state === 'attached' && window.viaGroup).map(({slot}) => slot)
     const testHearing = now >= this.hearingTestAtMs && this.seating.served.some(({deaf}) => deaf)
@@ -97,7 +99,7 @@ export class Chaser {
     for (let at = 0; policy.address && at < Math.max(inGroup.length, Number(testHearing)); at += MAX_POLL_SLOTS) {
       const slots = inGroup.slice(at, at + MAX_POLL_SLOTS)
       const {groupSent: sent, spreadMs} = sender
-      network.send(policy.address, POLL, {stream, serial, sent, slots, spreadMs, chase: false})
+      network.send(policy.address, POLL, {stream, port, serial, sent, slots, spreadMs, chase: false})
       counts.ackPolls++
     }
 
@@ -109,7 +111,7 @@ export class Chaser {
         const chase = state === 'attached' && window.viaGroup
         if (chase) destination.chaseSerial = serial
         const sent = state === 'lost' ? 0 : sender.sentTo(window)
-        network.send(window.address, POLL, {stream, serial, sent, slots: [slot], spreadMs: 0, chase})
+        network.send(window.address, POLL, {stream, port, serial, sent, slots: [slot], spreadMs: 0, chase})
         counts.ackChases++
       }
     }

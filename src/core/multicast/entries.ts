@@ -122,7 +122,7 @@ export class EntryAssembler {
 
   /** False for bytes that are no entry, after which the stream is beyond use. */
   push(payload: Buffer, take: (entry: Entry) => void): boolean {
-    for (let at = 0; at < payload.length; ) {
+    for (let at = 0; at < payload.length;) {
       const bytes = Math.min(payload.length - at, this.target.length - this.filled)
       this.target.set(bytes === payload.length ? payload : payload.subarray(at, at + bytes), this.filled)
       at += bytes

@@ -6,6 +6,7 @@ const MIN_PACKETS = 8
 const DECREASE = 0.7
 const PACKETS_PER_INCREASE = 32
 const LOSS_MEMORY_PACKETS = 512
+const NOISE_MEMORY_PACKETS = 1024
 const SAMPLE_PACKETS = 128
 const HEAVY_LOSS = 0.35
 /** A run of losses is congestion when chance would begin one so long less often than this, for each packet. */
@@ -18,6 +19,8 @@ const CHANCE = 1e-5
 export class Flight {
   /** The recent share of packets lost. */
   loss = 0
+  /** The same, leaving out what was put down to congestion, and slower to rise. */
+  private noise = 0
   private packets = FIRST_PACKETS
   private maxPackets = MAX_PACKETS
   private slowStart = true
@@ -35,7 +38,7 @@ export class Flight {
 
   /** Takes the fate of the `count` packets from `first`, with `sent` gone out by now. True if it has slowed down. */
   observe(first: number, count: number, lost: number, longestRun: number, sent: number): boolean {
-    const tellingRun = Math.max(3, Math.log(CHANCE) / Math.log(Math.min(this.loss, HEAVY_LOSS)))
+    const tellingRun = Math.max(3, Math.log(CHANCE) / Math.log(Math.min(this.noise, HEAVY_LOSS)))
     let congested = longestRun >= tellingRun
     this.loss += (lost - count * this.loss) / Math.max(count, LOSS_MEMORY_PACKETS)
     this.sampled += count
@@ -45,6 +48,9 @@ export class Flight {
       this.sampled = this.sampleLost = 0
     }
 
+    if (!congested && first >= this.recoveredAt) {
+      this.noise += (lost - count * this.noise) / Math.max(count, NOISE_MEMORY_PACKETS)
+    }
     if (!congested) {
       const increase = (count - lost) / (this.slowStart ? 1 : PACKETS_PER_INCREASE)
       this.packets = Math.min(this.maxPackets, this.packets + increase)
@@ -54,6 +60,8 @@ export class Flight {
     if (first < this.recoveredAt) return false
     this.packets = Math.max(MIN_PACKETS, this.size * DECREASE)
     this.slowStart = false
+    // The losses that led up to this were congestion too.
+    this.noise *= DECREASE
     this.recoveredAt = sent
     return true
   }

@@ -34,7 +34,7 @@ export class LooseSender {
     const room = this.sender.payloadBytes - encodeEntryHead(batch).length
     const cursor = new PayloadCursor(batch.body)
     let more = cursor.next()
-    for (let done = 0, start = 0; more; ) {
+    for (let done = 0, start = 0; more;) {
       let count = 0
       let end: number
       do {

@@ -51,7 +51,7 @@ export class PacketLog {
   }
 
   append(bytes: Buffer, slack: number): void {
-    for (let at = 0; at < bytes.length; ) {
+    for (let at = 0; at < bytes.length;) {
       const opening = this.used === this.openAt
       if (opening && (!this.slab || this.slab.length - this.used < this.payloadBytes)) {
         const packets = Math.ceil(Math.min(bytes.length - at, MAX_SLAB_BYTES) / this.payloadBytes)

@@ -21,11 +21,12 @@ export class ReorderBuffer {
 
   private readonly packets = new Map<number, Buffer>()
   private oldest: number
-  private keepUntil = 0
+  private keepUntil: number
   private largestBytes = 1
 
   constructor(start: number) {
     this.next = this.expected = this.highest = this.oldest = start
+    this.keepUntil = start + KEEP_AFTER_LOSS_PACKETS
   }
 
   get capacity(): number {

@@ -32,7 +32,7 @@ export interface Addressee {
 export interface TopicContext {
   readonly topic: string
   readonly stream: number
-  readonly network: Pick<Network, 'send' | 'maxBodyBytes'>
+  readonly network: Pick<Network, 'send' | 'maxBodyBytes' | 'adapters'>
   readonly counts: RelayCounts
   policy: Policy
   /** Names that are expected and not registered. */

@@ -6,6 +6,7 @@ import type {Leaver} from './lifecycle.js'
 import type {Membership} from './membership.js'
 import {Pollster} from './pollster.js'
 import {attachRegistrar} from './registrar.js'
+import {attachRelay} from './relay.js'
 import {SettingsKeeper, type SettingsStore} from './settings-keeper.js'
 import type {Station} from './station.js'
 import {attachTopicAdmin, summaries} from './topic-admin.js'
@@ -21,6 +22,7 @@ export interface BrokerOptions {
 export interface Broker extends Leaver {
   readonly directory: TopicDirectory
   readonly pollster: Pollster
+  readonly relay: Relay
   /** Empty while this broker does not serve. */
   summaries(now: number): readonly Summary[]
 }
@@ -43,10 +45,10 @@ export function attachBroker(
   attachRegistrar(station, membership, directory, (now, message) => {
     if (is(message, STATUS_RESPONSE)) pollster.hear(now, message.body, 'tcp')
   })
-  const relay: Relay = {stats: () => ({messages: 0, bytes: 0, receivers: []})}
+  const relay = attachRelay(station, directory, pollster)
   const parts = {directory, keeper, monitor, meter: new TrafficMeter(station, startMs, directory, relay)}
   attachTopicAdmin(station, parts)
   // Put off, so that whatever the caller attaches next hears of the start of serving.
   station.timers.at(startMs, (now) => directory.membershipChanged(now))
-  return {directory, pollster, summaries: (now) => summaries(now, parts), leave: (now, done) => done(now)}
+  return {directory, pollster, relay, summaries: (now) => summaries(now, parts), leave: (now, done) => done(now)}
 }

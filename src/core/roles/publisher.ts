@@ -8,7 +8,14 @@ import {checkName} from '../names.js'
 import {type BodyOf, is} from '../wire/message.js'
 import {PROGRESS, type Progress, type PUBLISH, REREAD} from '../wire/publisher-messages.js'
 import {BrokerLink} from './broker-link.js'
-import type {Completion, FileSource, Publisher, PublisherOptions, PublishProgress, Receipt} from './delivery-contracts.js'
+import type {
+  Completion,
+  FileSource,
+  Publisher,
+  PublisherOptions,
+  PublishProgress,
+  Receipt,
+} from './delivery-contracts.js'
 import type {Station} from './station.js'
 
 export const DEFAULT_TIMEOUT_MS = 30_000

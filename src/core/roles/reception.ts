@@ -4,6 +4,7 @@ import {RECEPTION_COUNTERS} from '../multicast/counters.js'
 import type {Start} from '../multicast/destination.js'
 import type {Inlet, InletContext} from '../multicast/inlet.js'
 import {TopicReception} from '../multicast/topic-reception.js'
+import {hostOf} from '../wire/address.js'
 import type {Instance} from '../wire/fields.js'
 import {DATA, LAPSE_NOTED, LOOSE, POLL, REPAIR, START, STRAY} from '../wire/multicast-messages.js'
 import type {Consumer} from './delivery-contracts.js'
@@ -62,7 +63,7 @@ class Reception implements Timed {
       const [slot] = poll.slots
       inlet?.poll(now, poll, from.group !== undefined)
       if (from.group || slot === undefined || (inlet?.start.slot === slot && !inlet.broken)) return
-      station.network.send(from.address, STRAY, {slot}, from.adapter)
+      station.network.send(`${hostOf(from.address)}:${poll.port}`, STRAY, {slot}, from.adapter)
     })
     station.onDatagram(START, (now, start, from) => this.start(now, start, from.instance))
     this.noteSplits()

@@ -4,6 +4,7 @@ import {checkName} from '../names.js'
 import type {Consumer} from './delivery-contracts.js'
 import type {Leaver, Lifecycle} from './lifecycle.js'
 import type {Membership} from './membership.js'
+import {attachReception} from './reception.js'
 import {Registration, type RegistrationOptions} from './registration.js'
 import {attachRespondent} from './respondent.js'
 import type {Station} from './station.js'
@@ -37,6 +38,6 @@ export function attachSubscriber(
 ): Subscriber {
   checkTopics(options.topics)
   const registration = new Registration(station, now, membership, lifecycle, options)
-  attachRespondent(station, registration)
+  attachReception(station, registration.seats, options.consumer, attachRespondent(station, registration))
   return {admissions: registration.seats, leave: (at, done) => registration.leave(at, done)}
 }

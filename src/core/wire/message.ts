@@ -47,10 +47,16 @@ export function defineMessage<T>(type: MessageType<T>): MessageType<T> {
 }
 
 /** Declares a MessagePack message. Unknown fields are ignored, which lets a later release add some. */
-export function defineControl<T>(code: number, name: string, schema: v.GenericSchema<unknown, T>): MessageType<T> {
+export function defineControl<T>(
+  code: number,
+  name: string,
+  schema: v.GenericSchema<unknown, T>,
+  {bulk = false} = {},
+): MessageType<T> {
   return defineMessage({
     code,
     name,
+    bulk,
     encode: (body: T) => encoder.encode(body),
     decode(bytes): T | undefined {
       try {

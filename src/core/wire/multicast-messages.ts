@@ -63,6 +63,7 @@ export interface Data extends Asking {
 export const DATA = defineMessage<Data>({
   code: 128,
   name: 'DATA',
+  bulk: true,
   encode(data) {
     const {rider} = data
     writeHead(data.stream, data.packet, flagsOf(data) | (rider ? RIDER : 0))
@@ -99,6 +100,7 @@ export interface Repair extends Asking {
 export const REPAIR = defineMessage<Repair>({
   code: 129,
   name: 'REPAIR',
+  bulk: true,
   encode(repair) {
     const [first = 0, ...others] = repair.packets
     writeHead(repair.stream, first, flagsOf(repair))
@@ -137,6 +139,7 @@ export interface Loose {
 export const LOOSE = defineMessage<Loose>({
   code: 130,
   name: 'LOOSE',
+  bulk: true,
   encode({stream, packet, opens, payload}) {
     writeHead(stream, packet, opens ? OPENS : 0)
     return withPayload(HEAD_BYTES, payload)
@@ -243,6 +246,8 @@ export const POLL = defineControl(
   'POLL',
   v.object({
     stream: uint32,
+    /** Where the broker listens, since this leaves by the socket for bulk data. */
+    port: v.pipe(count, v.minValue(1), v.maxValue(65_535)),
     serial: position,
     sent: position,
     slots: field.list(uint32),
@@ -250,6 +255,7 @@ export const POLL = defineControl(
     /** Sent by unicast to one whose data goes by multicast, so it may have overtaken that data. */
     chase: v.boolean(),
   }),
+  {bulk: true},
 )
 
 /** Gives one run of a subscriber its slot, and its place in the stream. Repeated until STARTED. */

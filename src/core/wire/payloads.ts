@@ -46,7 +46,7 @@ export function measurePayloads(packed: Buffer): {count: number; payloadBytes: n
 
 export function splitPayloads(packed: Buffer): Buffer[] {
   const payloads: Buffer[] = []
-  for (const cursor = new PayloadCursor(packed); cursor.next(); ) {
+  for (const cursor = new PayloadCursor(packed); cursor.next();) {
     payloads.push(packed.subarray(cursor.start, cursor.end))
   }
   return payloads

@@ -106,11 +106,7 @@ export const FILE_CHUNK = defineMessage<Buffer>({
   decode: (bytes) => (bytes.length <= MAX_CHUNK_BYTES ? bytes : undefined),
 })
 
-export const FILE_END = defineControl(
-  149,
-  'FILE_END',
-  v.object({sha256: v.pipe(v.string(), v.regex(/^[\da-f]{64}$/))}),
-)
+export const FILE_END = defineControl(149, 'FILE_END', v.object({sha256: v.pipe(v.string(), v.regex(/^[\da-f]{64}$/))}))
 
 /** A subscriber has restarted, and needs this file again from its first byte. */
 export const REREAD = defineControl(150, 'REREAD', v.object({counter}))
