@@ -37,7 +37,7 @@ export interface Start {
 /** Attaches roles to each new run. What it returns becomes the process's `role`. */
 export type Build<Role> = (start: Start) => Role
 
-export type TimedObservation = Observation & {readonly atMs: number}
+export type TimedObservation = Observation & {readonly atMs: number; readonly observerInstance: string}
 
 /** A process through all its runs, with what they reported. */
 export class SimProcess<Role = unknown> {
@@ -125,7 +125,7 @@ export class SimProcess<Role = unknown> {
       random: world.random,
       wallClock: () => Date.UTC(2030, 0) + world.now + this.wallClockOffsetMs,
       output: {
-        event: (observation) => this.events.push({...observation, atMs: world.now}),
+        event: (observation) => this.events.push({...observation, atMs: world.now, observerInstance: instance}),
         warning: (warning) => this.warnings.push(warning),
       },
     }

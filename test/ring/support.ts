@@ -1,4 +1,4 @@
-import {expect} from 'vitest'
+import assert from 'node:assert/strict'
 
 import {Fleet} from '../../src/sim/fleet.js'
 
@@ -16,7 +16,8 @@ export function ringOf(names, {spec = () => ({}), ...options} = {}) {
 }
 
 export function settle(fleet, withinMs = 10_000, members = undefined) {
-  expect(fleet.world.runUntil(() => fleet.agree(members), withinMs, 5)).toBe(true)
+  const agreed = fleet.world.runUntil(() => fleet.agree(members), withinMs, 5)
+  assert.ok(agreed, `The views did not agree within ${withinMs} ms`)
 }
 
 export function clearEvents(fleet) {
@@ -33,8 +34,13 @@ export function story(member) {
 }
 
 export function expectStory(members, expected) {
-  for (const member of members) expect(story(member), `as ${member.name} saw it`).toEqual(expected)
+  for (const member of members) assert.deepEqual({[member.name]: story(member)}, {[member.name]: expected})
 }
 
 export const warnings = (member) => member.warnings.map(({code}) => code)
 export const leaders = (fleet) => fleet.running.filter(({role}) => role.isLeader()).map(({name}) => name)
+
+export function leave(member) {
+  const {run} = member
+  member.act((now, role) => role.leave(now, () => run.world.clock.after(0, () => run.kill())))
+}

@@ -27,6 +27,8 @@ export class Check {
   certainty: 'left' | 'replaced' | undefined
   successor: Sighting | undefined
   sightedAtMs = Infinity
+  /** The verdict, or else whether it was in doubt, when that was last made known. */
+  announced: Verdict | boolean = false
   /** Whether there was anybody to ask for an opinion. */
   hasHelpers = false
   /** Those that have given one. */

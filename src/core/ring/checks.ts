@@ -155,7 +155,7 @@ export class Checks implements Timed {
 
   private advance(now: number, check: Check): void {
     const {courier, timing} = this.context
-    const {subject, nonce, verdict, isDoubted} = check
+    const {subject, nonce, verdict} = check
     const unresolved = (check.owned || check.certainty === 'left') && this.replica.view.isAlive(subject.instance)
     if (!unresolved && now >= check.wantedUntilMs) return this.end(check)
     const round = check.round++
@@ -166,7 +166,14 @@ export class Checks implements Timed {
     // Nearly every check ends with its first ping, so all that costs more waits a round.
     if (round % ROUNDS_BETWEEN_KNOCKS === 1) this.knock(check)
     if (round % ROUNDS_BETWEEN_ASKS === 1 && check.owned) this.ask(now, check)
-    if (check.verdict !== verdict || check.isDoubted !== isDoubted) this.onFinding(now)
+    this.announce(now, check)
+  }
+
+  private announce(now: number, check: Check): void {
+    const standing = check.verdict ?? check.isDoubted
+    if (standing === check.announced) return
+    check.announced = standing
+    this.onFinding(now)
   }
 
   private knock(check: Check): void {
@@ -178,7 +185,7 @@ export class Checks implements Timed {
         const {verdict} = check
         check.port = result
         if (result === 'accepted' && !verdict) courier.sendByStream(now, address, PING, {to: subject.instance, nonce})
-        if (check.verdict !== verdict) this.onFinding(now)
+        this.announce(now, check)
       })
     }
   }
@@ -249,5 +256,6 @@ export class Checks implements Timed {
     if (alive) return this.noteAlive(now, check.subject.instance)
     check.helpers.add(from.instance)
     if (check.port === 'unreachable' && check.round > ROUNDS_TO_DOUBT) check.port = port
+    this.announce(now, check)
   }
 }

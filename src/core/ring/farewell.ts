@@ -25,7 +25,7 @@ export class Farewell implements Timed {
     private readonly succession: Succession,
     private readonly heartbeats: Heartbeats,
   ) {
-    context.courier.on(LEAVE, (now, _, from) => this.onLeave(now, from))
+    context.courier.on(LEAVE, (now, {asks}, from) => this.onLeave(now, asks, from))
     context.courier.on(FAREWELL, (now, {to}) => to === context.instance && this.finish(now))
   }
 
@@ -42,10 +42,10 @@ export class Farewell implements Timed {
     const {courier, timing} = this.context
     const heir = this.succession.heir()
     this.sendAtMs = Math.min(this.giveUpAtMs, now + timing.checkMs / ROUNDS)
-    courier.multicast(LEAVE, {})
-    for (const neighbor of this.heartbeats.downstreamNeighbors) courier.send(now, neighbor, LEAVE, {})
+    courier.multicast(LEAVE, {asks: false})
+    for (const neighbor of this.heartbeats.downstreamNeighbors) courier.send(now, neighbor, LEAVE, {asks: false})
     if (!heir || now >= this.giveUpAtMs) return this.finish(now)
-    courier.insist(now, heir, LEAVE, {})
+    courier.insist(now, heir, LEAVE, {asks: true})
     this.checks.suspect(now, heir)
   }
 
@@ -53,16 +53,13 @@ export class Farewell implements Timed {
     return this.sendAtMs
   }
 
-  private onLeave(now: number, from: Sender): void {
+  private onLeave(now: number, asks: boolean, from: Sender): void {
     const {courier} = this.context
     const leaver = this.replica.view.find(from.instance)
-    const isNews = this.checks.of(from.instance)?.verdict !== 'left'
-    if (isPresent(leaver)) {
-      this.checks.noteLeft(now, leaver)
-      if (this.isLeaving && isNews) courier.send(now, from, LEAVE, {})
-    } else if (!from.group) {
-      courier.send(now, from, FAREWELL, {to: from.instance})
-    }
+    if (isPresent(leaver)) this.checks.noteLeft(now, leaver)
+    if (!asks) return
+    if (!isPresent(leaver)) courier.send(now, from, FAREWELL, {to: from.instance})
+    else if (this.isLeaving) courier.send(now, from, LEAVE, {asks: false})
   }
 
   private finish(now: number): void {

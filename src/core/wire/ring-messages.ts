@@ -49,7 +49,8 @@ export const DEATH = defineControl(
 )
 
 export const BULLETIN = defineControl(31, 'BULLETIN', bulletin)
-export const LEAVE = defineControl(32, 'LEAVE', v.object({}))
+/** With `asks`, the sender awaits a FAREWELL from this receiver, or a LEAVE if that one is going too. */
+export const LEAVE = defineControl(32, 'LEAVE', v.object({asks: v.boolean()}))
 export const FAREWELL = defineControl(33, 'FAREWELL', v.object({to}))
 
 /** A piece of a message that one datagram cannot hold. */
