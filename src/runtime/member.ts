@@ -7,14 +7,18 @@ import {withFaults} from '../core/ring/faults.js'
 import {type Profile, resolveTiming, type Timing} from '../core/ring/timing.js'
 import type {AgentSettings} from '../core/roles/agent-settings.js'
 import {attachAgent} from '../core/roles/agent.js'
+import {attachExaminee} from '../core/roles/examinee.js'
 import type {Leaver, Lifecycle, Rebirth} from '../core/roles/lifecycle.js'
 import type {Membership} from '../core/roles/membership.js'
 import type {Station} from '../core/roles/station.js'
 import {portOf} from '../core/wire/address.js'
 import type {Role} from '../core/wire/fields.js'
+import type {Summary} from '../core/wire/topic-admin-messages.js'
+import {hostFacts} from './doctor/host-facts.js'
 import {type ClusterEvent, toClusterEvent} from './event-record.js'
 import {Host} from './host.js'
 import {readKeys} from './key-file.js'
+import type {MetricsServer} from './metrics/server.js'
 import {type ClusterOptions, resolveSetup, type Setup} from './setup.js'
 
 export interface Ready {
@@ -31,6 +35,8 @@ export interface MemberOptions extends ClusterOptions {
   readonly tags?: Readonly<Record<string, string>>
   readonly allowInject?: boolean
   readonly stateDir?: string
+  /** Serves Prometheus metrics at `[HOST:]PORT`; on loopback without a host. */
+  readonly metrics?: string
   readonly profile?: Profile
   readonly timing?: Partial<Timing>
   /** Comes before any event of its run, and again after an injected restart. */
@@ -66,6 +72,8 @@ export interface MemberPlan<Parts extends Leaver> {
   readonly nameSuffix?: string
   readonly topics?: readonly string[]
   attach(context: RunContext): Parts
+  /** The topics that it serves, for the metrics. */
+  summaries?(parts: Parts, now: number): readonly Summary[]
 }
 
 export interface MemberRun<Parts> {
@@ -89,8 +97,17 @@ export async function runMember<Parts extends Leaver>(
     timing: resolveTiming(options.profile, options.timing),
   }
   checkTags(settings.tags)
-  const member = new RunningMember(name, await resolveSetup(options, 'member'), settings, options, plan)
-  await member.start(name, options.port)
+  const setup = await resolveSetup(options, 'member')
+  // Loaded only when asked for: prom-client would add to every member's memory and start-up.
+  const metrics =
+    options.metrics === undefined
+      ? undefined
+      : await (await import('./metrics/server.js')).serveMetrics(options.metrics)
+  const member = new RunningMember(name, setup, settings, options, plan, metrics)
+  await member.start(name, options.port).catch((error: unknown) => {
+    metrics?.close()
+    throw error
+  })
   return member
 }
 
@@ -109,10 +126,14 @@ export class RunningMember<Parts extends Leaver = Leaver> implements Member {
     private readonly settings: AgentSettings,
     private readonly options: MemberOptions,
     private readonly plan: MemberPlan<Parts>,
+    private readonly metrics?: MetricsServer,
   ) {
     this.closed = new Promise((resolve, reject) => (this.end = (error) => (error ? reject(error) : resolve())))
     const leave = (): void => void this.leave().catch(() => {})
-    const release = (): void => options.signal?.removeEventListener('abort', leave)
+    const release = (): void => {
+      options.signal?.removeEventListener('abort', leave)
+      metrics?.close()
+    }
     options.signal?.addEventListener('abort', leave)
     this.closed.then(release, release)
   }
@@ -184,7 +205,15 @@ export class RunningMember<Parts extends Leaver = Leaver> implements Member {
       const exit = (error?: MusterError): void =>
         queueMicrotask(() => host.act((at) => this.sayGoodbye(at, this.run, error)))
       const context = {host, station, now, membership, lifecycle: {...lifecycle, exit}, wantedName: this.wantedName}
-      this.run = {host, membership, parts: this.plan.attach(context)}
+      const parts = this.plan.attach(context)
+      this.run = {host, membership, parts}
+      attachExaminee(station, membership, hostFacts(host))
+      this.metrics?.watch({
+        role: this.role,
+        station,
+        membership,
+        topics: (at) => this.plan.summaries?.(parts, at) ?? [],
+      })
       announce(now)
     })
   }

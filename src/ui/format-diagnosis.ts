@@ -1,9 +1,7 @@
-import bytes from 'bytes'
-
 import {type Transport, TRANSPORTS} from '../core/diagnosis/evidence.js'
 import type {Diagnosis, MemberDiagnosis} from '../runtime/doctor/doctor.js'
 import {type Column, type Display, renderTable} from './table.js'
-import {formatDuration, formatFailure, paint, plural, printable} from './text.js'
+import {formatBytes, formatDuration, formatFailure, paint, plural, printable} from './text.js'
 
 /** The doctor's report, with the config file that the command read. */
 export type ShownDiagnosis = Diagnosis & {readonly local: {readonly configFile: string | null}}
@@ -29,7 +27,7 @@ const COLUMNS: readonly Column<MemberDiagnosis>[] = [
   {name: 'address', cell: ({address}) => address},
   ...TRANSPORTS.map(pathColumn),
   {name: 'mtu', cell: ({pathMtu}) => pathMtu},
-  {name: 'buffer', cell: ({receiveBufferBytes: size}) => (size === null ? null : bytes(size))},
+  {name: 'buffer', cell: ({receiveBufferBytes: size}) => (size === null ? null : formatBytes(size))},
   {
     name: 'clock',
     cell: ({clockOffsetMs: ms}) => (ms === null ? null : `${ms < 0 ? '-' : '+'}${formatDuration(Math.abs(ms))}`),
@@ -42,7 +40,7 @@ const COLUMNS: readonly Column<MemberDiagnosis>[] = [
 export function formatDiagnosis({cluster, local, members, findings}: ShownDiagnosis, display: Display): string {
   const settings = Object.entries({
     cluster: `${cluster} (muster ${local.version})`,
-    interface: `${local.interface} ${local.cidr}, MTU ${local.mtu}, receive buffer ${bytes(local.receiveBufferBytes)}`,
+    interface: `${local.interface} ${local.cidr}, MTU ${local.mtu}, receive buffer ${formatBytes(local.receiveBufferBytes)}`,
     multicast: local.multicast ?? 'off',
     peers: local.peers.join(', ') || 'none',
     key: `${local.keyFile} (${local.keys.join(', ')})`,

@@ -22,7 +22,9 @@ const MASKS = new Map<string, (value: unknown) => unknown>([
   ['previousInstance', zeroDigits],
   ['address', text((value) => value.replace(/:\d+$/, ':0'))],
   ...['id', 'view', 'witness'].map((key) => [key, blank] as const),
-  ...['uptimeMs', 'rttMs', 'elapsedMs', 'detectMs', 'convergeMs', 'agoMs'].map((key) => [key, zero] as const),
+  ...['uptimeMs', 'rttMs', 'elapsedMs', 'detectMs', 'convergeMs', 'clockOffsetMs', 'agoMs'].map(
+    (key) => [key, zero] as const,
+  ),
 ])
 
 /** What a test is about, or a user wrote. */

@@ -41,6 +41,11 @@ export const memberFlags = {
     summary: 'A shell command to run for each event, which it gets as JSON on stdin and as MUSTER_* variables.',
   }),
   'on-event-timeout': durationFlag({helpGroup, summary: 'Kill that command after this long (default: 30s).'}),
+  metrics: Flags.string({
+    helpGroup,
+    helpValue: '[HOST:]PORT',
+    summary: 'Serve Prometheus metrics at /metrics, on loopback unless a host is given.',
+  }),
   'state-dir': pathFlag({
     helpGroup,
     helpValue: 'DIR',
@@ -79,6 +84,7 @@ export abstract class MemberCommand extends MusterCommand {
         tags: Object.fromEntries(flags.tag ?? []),
         allowInject: flags['allow-inject'],
         stateDir: flags['state-dir'],
+        metrics: flags.metrics,
         signal,
         onReady: (ready) => this.printReady(ready),
         onEvent: (event) => {

@@ -6,6 +6,7 @@ import {DROP_COUNTERS} from '../../core/wire/counters.js'
 import type {Role} from '../../core/wire/fields.js'
 import type {Summary} from '../../core/wire/topic-admin-messages.js'
 import {musterVersion} from '../doctor/host-facts.js'
+import {monotonicMs} from '../net/driver.js'
 import {EventCounts} from './event-counts.js'
 
 /** One run of a member, as the metrics see it. */
@@ -14,7 +15,7 @@ export interface Watched {
   readonly station: Station
   readonly membership: Membership
   /** Empty except at the active broker. */
-  topics(): readonly Summary[]
+  topics(now: number): readonly Summary[]
 }
 
 type Sample = readonly [labels: Record<string, string>, value: number | boolean]
@@ -45,7 +46,7 @@ export class Metrics {
     const page = new Page()
     if (this.watched) {
       this.addMembers(page, this.watched)
-      addTopics(page, this.watched.topics())
+      addTopics(page, this.watched.topics(monotonicMs()))
       addCounters(page, this.watched.station)
     }
     return Registry.merge([page.registry, this.process]).metrics()

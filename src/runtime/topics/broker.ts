@@ -13,6 +13,7 @@ export async function runBroker(options: MemberOptions): Promise<RunningMember<B
   return runMember(options, {
     role: 'broker',
     nameSuffix: 'broker',
+    summaries: (broker, now) => broker.summaries(now),
     attach({host, station, now, membership}) {
       const store: SettingsStore = {
         initial: stored,
