@@ -2,11 +2,9 @@ import {Flags} from '@oclif/core'
 
 import {diagnose} from '../runtime/doctor/doctor.js'
 import {formatDiagnosis} from '../ui/format-diagnosis.js'
-import {EXIT} from './support/failure.js'
+import {EXIT_BY_STATUS} from './support/failure.js'
 import {clusterFlags, outputFlags, tableFlags} from './support/flags.js'
 import {MusterCommand} from './support/muster-command.js'
-
-const STATUSES = {ok: EXIT.yes, warning: EXIT.partly, critical: EXIT.no, unknown: EXIT.unknown}
 
 export default class Doctor extends MusterCommand {
   static override summary = 'Find out why members cannot see each other.'
@@ -41,6 +39,6 @@ Exits 0 with no finding, 1 with warnings, 2 with errors, and 3 if no member coul
     const {flags} = await this.parse(Doctor)
     const diagnosis = await diagnose({...this.clusterOptions(flags), members: flags.member})
     const local = {...diagnosis.local, configFile: flags.config ?? null}
-    this.respond({...diagnosis, local}, formatDiagnosis, STATUSES[diagnosis.status])
+    this.respond({...diagnosis, local}, formatDiagnosis, EXIT_BY_STATUS[diagnosis.status])
   }
 }

@@ -6,6 +6,7 @@ import {formatFailure, printable, toJson, wantsColour} from '../../ui/text.js'
 /** The statuses of monitoring plugins. */
 export const EXIT = {yes: 0, partly: 1, no: 2, unknown: 3} as const
 export type ExitStatus = (typeof EXIT)[keyof typeof EXIT]
+export const EXIT_BY_STATUS = {ok: EXIT.yes, warning: EXIT.partly, critical: EXIT.no, unknown: EXIT.unknown}
 
 export type FailureFormat = 'text' | 'json' | 'nagios'
 

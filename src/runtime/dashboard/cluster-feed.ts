@@ -1,0 +1,161 @@
+import {setTimeout as sleep} from 'node:timers/promises'
+
+import {MusterError} from '../../core/errors.js'
+import type {Address} from '../../core/wire/address.js'
+import {MEMBERS, type Roll, ROSTER} from '../../core/wire/agent-messages.js'
+import {LIST_TOPICS} from '../../core/wire/topic-admin-messages.js'
+import type {Client} from '../client.js'
+import type {ClusterEvent} from '../event-record.js'
+import {events, followEvents} from '../membership/events.js'
+import {askRoll} from '../membership/roll.js'
+import {monotonicMs} from '../net/driver.js'
+import type {ClusterOptions} from '../setup.js'
+import type {TopicList} from '../topics/admin.js'
+import {askBroker} from '../topics/ask-broker.js'
+import {Inquiry} from './inquiry.js'
+import {Missing} from './missing.js'
+import type {Feed, Snapshot, TopicReading} from './snapshot.js'
+
+const ANSWER_MS = 1500
+const EVENTS_KEPT = 1000
+const RATES_KEPT = 300
+const SAMPLE_GAP_MS = 900
+const FRAME_MS = 50
+const TICK_MS = 1000
+
+export interface FeedOptions extends ClusterOptions {
+  readonly expect?: readonly string[]
+}
+
+/** Keeps a snapshot of a live cluster up to date. */
+export class ClusterFeed implements Feed {
+  private readonly roll = new Inquiry<Roll>(() => this.askSource())
+  private readonly topics = new Inquiry<readonly TopicReading[]>((last) => this.askTopics(last))
+  private readonly roster = new Inquiry(() => this.askRoster())
+  private readonly listeners = new Set<() => void>()
+  private readonly absences: Missing
+  private readonly eventsById = new Map<string, ClusterEvent>()
+  private missing: readonly string[] = []
+  private source: Address | undefined
+  private lostSource: Address | undefined
+  private sampledAtMs = -Infinity
+  private frame: NodeJS.Timeout | undefined
+
+  constructor(
+    private readonly client: Client,
+    private readonly options: FeedOptions,
+  ) {
+    this.absences = new Missing(options.expect ?? [])
+  }
+
+  snapshot(): Snapshot {
+    return {
+      cluster: this.client.setup.site.cluster,
+      roll: this.roll.read(),
+      missing: this.missing,
+      topics: this.topics.read(),
+      roster: this.roster.read(),
+      events: [...this.eventsById.values()].reverse(),
+    }
+  }
+
+  subscribe(listener: () => void): () => void {
+    this.listeners.add(listener)
+    return () => this.listeners.delete(listener)
+  }
+
+  /** Throws if no member answers. */
+  async readOnce(): Promise<Snapshot> {
+    for (const event of await events(this.options)) this.record(event)
+    const roll = await askRoll(this.client)
+    if (roll.broker)
+      await this.topics.refresh(async () => this.withRates(await askBroker(this.client, LIST_TOPICS, {})))
+    return {...this.snapshot(), roll: {value: roll, agoMs: 0}, missing: this.absences.after(monotonicMs(), roll)}
+  }
+
+  /** Runs until `signal` aborts. */
+  async follow(signal: AbortSignal): Promise<void> {
+    // Ages must move on while no answer comes.
+    const ticker = setInterval(this.changed, TICK_MS)
+    try {
+      await Promise.all([
+        ...[this.roll, this.topics, this.roster].map((inquiry) => inquiry.repeat(signal, this.changed)),
+        this.followEvents(signal),
+      ])
+    } finally {
+      clearInterval(ticker)
+    }
+  }
+
+  private async followEvents(signal: AbortSignal): Promise<void> {
+    const onEvent = (event: ClusterEvent): void => {
+      this.record(event)
+      this.roll.hurry()
+      this.topics.hurry()
+      this.changed()
+    }
+    while (!signal.aborted) {
+      await followEvents({...this.options, signal, onEvent, onSource: () => this.roll.hurry()}).catch(
+        (error: unknown) => {
+          // Nobody answers yet, which the roll shows too.
+          if (error instanceof MusterError) return sleep(FRAME_MS)
+          throw error
+        },
+      )
+    }
+  }
+
+  private readonly changed = (): void => {
+    this.frame ??= setTimeout(() => {
+      this.frame = undefined
+      for (const listener of this.listeners) listener()
+    }, FRAME_MS)
+  }
+
+  private record(event: ClusterEvent): void {
+    if (!this.eventsById.has(event.id)) this.eventsById.set(event.id, event)
+    const [oldest] = this.eventsById.keys()
+    if (this.eventsById.size > EVENTS_KEPT) this.eventsById.delete(oldest!)
+  }
+
+  private async askSource(): Promise<Roll> {
+    const avoid = this.lostSource ? [this.lostSource] : []
+    this.lostSource = undefined
+    this.source ??= await this.client.locate({want: 'member', avoid})
+    try {
+      const roll = await this.client.call(this.source, MEMBERS, {adapter: null}, ANSWER_MS)
+      this.missing = this.absences.after(monotonicMs(), roll)
+      if (roll.broker !== this.roll.read().value?.broker) for (const next of [this.topics, this.roster]) next.hurry()
+      return roll
+    } catch (error) {
+      this.lostSource = this.source
+      this.source = undefined
+      throw error
+    }
+  }
+
+  private holder(office: 'broker' | 'leader'): Roll['members'][number] | undefined {
+    const roll = this.roll.read().value
+    return roll?.members.find(({name}) => name === roll[office])
+  }
+
+  private async askTopics(last?: readonly TopicReading[]): Promise<readonly TopicReading[] | undefined> {
+    const broker = this.holder('broker')
+    return broker && this.withRates(await this.client.call(broker.address, LIST_TOPICS, {}, ANSWER_MS), last)
+  }
+
+  private withRates({topics}: TopicList, last: readonly TopicReading[] = []): TopicReading[] {
+    const isDue = monotonicMs() - this.sampledAtMs >= SAMPLE_GAP_MS
+    if (isDue) this.sampledAtMs = monotonicMs()
+    const earlier = new Map(last.map(({topic, rates}) => [topic, rates]))
+    return topics.map((topic) => ({
+      ...topic,
+      rates: [...(earlier.get(topic.topic) ?? []), ...(isDue ? [topic.bytesPerSecond] : [])].slice(-RATES_KEPT),
+    }))
+  }
+
+  private async askRoster(): Promise<Snapshot['roster']['value']> {
+    const keeper = this.holder('broker') ?? this.holder('leader')
+    return keeper && {...(await this.client.call(keeper.address, ROSTER, {}, ANSWER_MS)), from: keeper.name}
+  }
+}

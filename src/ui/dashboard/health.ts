@@ -1,0 +1,78 @@
+import {listNames} from '../../core/diagnosis/evidence.js'
+import type {Snapshot, TopicReading} from '../../runtime/dashboard/snapshot.js'
+import {formatDuration, plural} from '../text.js'
+
+/** A restart this recent keeps the cluster from being called well. */
+export const RECENT_RESTART_MS = 60_000
+export const NOTABLE_LOSS = 0.1
+
+export interface Health {
+  readonly status: 'ok' | 'warning' | 'critical' | 'unknown'
+  /** Worst first; with `ok`, what is well. */
+  readonly reasons: readonly string[]
+}
+
+export function restartedRecently({restartsAgoMs}: {readonly restartsAgoMs: readonly number[]}): boolean {
+  return restartsAgoMs.some((agoMs) => agoMs < RECENT_RESTART_MS)
+}
+
+/** Somebody should be listening, and nobody answers. */
+export function isDead({status, subscribers, absent}: TopicReading): boolean {
+  return status === 'idle' && subscribers.length + absent.length > 0
+}
+
+function about(named: readonly {readonly name: string}[], say: (names: string) => string): string[] {
+  return named.length > 0 ? [say(listNames([...named].sort((a, b) => a.name.localeCompare(b.name, 'en'))))] : []
+}
+
+/** Says `ok` only on fresh answers from both a member and, if there is one, the broker. */
+export function judge({roll, missing, topics}: Snapshot): Health {
+  if (!roll.value) return {status: 'unknown', reasons: [roll.stale ?? 'Looking for a member…']}
+  if (roll.stale) {
+    const reason = `No answer from ${roll.value.from} for ${formatDuration(roll.agoMs)}; looking for another member`
+    return {status: 'unknown', reasons: [reason]}
+  }
+  const {members, departed, broker} = roll.value
+  const known = (topics.stale ? [] : (topics.value ?? [])).map((topic) => ({...topic, name: topic.topic}))
+  const lossy = known.flatMap(({subscribers}) => subscribers.filter(({loss}) => loss >= NOTABLE_LOSS))
+  const failed = departed.filter(({cause}) => cause !== 'left')
+  const failedNames = new Set(failed.map(({name}) => name))
+  const absent = known.flatMap((topic) => topic.absent).filter((name) => !failedNames.has(name))
+
+  const critical = [
+    ...about(failed, (names) => `${names} failed`),
+    ...about(
+      missing.map((name) => ({name})),
+      (names) => `${names} missing`,
+    ),
+    ...(!broker && members.some(({role}) => role === 'subscriber') ? ['no broker'] : []),
+    ...(broker && topics.stale ? [`no answer from the broker, ${broker}`] : []),
+    ...about(known.filter(isDead), (names) => `nobody answers on ${names}`),
+  ]
+  const warnings = [
+    ...about(
+      members.filter(({state}) => state === 'stalled'),
+      (names) => `${names} stalled`,
+    ),
+    ...about(members.filter(restartedRecently), (names) => `${names} just restarted`),
+    ...about(
+      members.filter(({adapters}) => adapters.some(({up}) => !up)),
+      (names) => `adapter down at ${names}`,
+    ),
+    ...about(
+      absent.map((name) => ({name})),
+      (names) => `${names} not subscribed`,
+    ),
+    ...about(
+      known.filter((topic) => topic.status === 'idle' && !isDead(topic)),
+      (names) => `no subscriber on ${names}`,
+    ),
+    ...about(lossy, (names) => `packet loss at ${names}`),
+  ]
+  if (critical.length > 0) return {status: 'critical', reasons: [...critical, ...warnings]}
+  if (warnings.length > 0) return {status: 'warning', reasons: warnings}
+  if (broker && !topics.value) return {status: 'unknown', reasons: [`Asking the broker, ${broker}…`]}
+  const live = known.filter(({status}) => status === 'live').length
+  const counts = [`${plural(members.length, 'member')} alive`, ...(broker ? [`${plural(live, 'topic')} live`] : [])]
+  return {status: 'ok', reasons: counts}
+}
