@@ -10,6 +10,8 @@ const LEAST_GAP_MS = 100
 /** An answer that is merely late counts as stale too, or a frozen source would look well until its timeout. */
 const FRESH_FOR_MS = 2 * PERIOD_MS
 
+type Ask<Value> = (last: Value | undefined) => Promise<Value | undefined>
+
 /** Asks one question every second, and knows how far the last answer can be trusted. */
 export class Inquiry<Value> {
   private value: Value | undefined
@@ -18,7 +20,7 @@ export class Inquiry<Value> {
   private hurried = new AbortController()
 
   /** `ask` gives undefined when there is nobody to put the question to. */
-  constructor(private readonly ask: (last: Value | undefined) => Promise<Value | undefined>) {}
+  constructor(private readonly ask: Ask<Value>) {}
 
   read(): Reading<Value> {
     const agoMs = monotonicMs() - this.answeredAtMs
@@ -26,7 +28,7 @@ export class Inquiry<Value> {
     return {value: this.value, agoMs, stale: this.failure?.message ?? (isLate ? 'The answer is late.' : undefined)}
   }
 
-  async refresh(ask = this.ask): Promise<void> {
+  async refresh(ask: Ask<Value> = this.ask): Promise<void> {
     try {
       this.value = await ask(this.value)
       this.answeredAtMs = monotonicMs()
