@@ -25,6 +25,10 @@ export default class Probe extends MusterCommand {
   static override description =
     'Always a fresh poll. Exits 0 at the quorum, 1 with some answers but too few, 2 with none, and 3 if it could not ask.\n\n' +
     'With --member it exits 0 if that member answers, 1 if it is younger than --min-uptime, and 2 if it is silent or still the run of --not-instance.'
+  static override usage = [
+    'probe TOPIC [--quorum K | --all] [--expect NAME,…|@FILE] [--critical-below N] [FLAGS]',
+    'probe --member NAME [--not-instance ID] [--min-uptime DURATION] [FLAGS]',
+  ]
   static override examples = [
     '<%= config.bin %> probe deploys',
     '<%= config.bin %> probe deploys --quorum 3 --critical-below 2 --format nagios',

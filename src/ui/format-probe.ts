@@ -1,3 +1,4 @@
+import {byName} from '../core/names.js'
 import type {MemberProbe} from '../runtime/membership/probe-member.js'
 import type {ProbeReport} from '../runtime/topics/probe.js'
 import {formatMemberProbe} from './format-member-probe.js'
@@ -33,12 +34,13 @@ function headline({topic, quorum, registered, responders, missing}: ProbeReport)
 
 /** With `--columns` or `--no-header` the table stands alone, for scripts. */
 export function formatProbe(report: ProbeReport, display: Display): string {
-  const rows = [...report.responders, ...(report.missing ?? [])].sort((a, b) => (a.name < b.name ? -1 : 1))
+  const rows = [...report.responders, ...(report.missing ?? [])].sort(byName)
   const table = renderTable(COLUMNS, rows, display)
   if (display.columns || !display.header) return table
   const status = paint(report.status, TONES[report.status], display.colour)
   const retries = report.attempts > 1 ? `, ${plural(report.attempts, 'attempt')}` : ''
-  const summary = `${status}: ${printable(headline(report))} in ${formatDuration(report.elapsedMs)}${retries}`
+  const took = report.registered > 0 ? ` in ${formatDuration(report.elapsedMs)}${retries}` : ''
+  const summary = `${status}: ${printable(headline(report))}${took}`
   return rows.length > 0 ? `${summary}\n${table}` : summary
 }
 

@@ -1,12 +1,10 @@
-import bytes from 'bytes'
-
 import type {TopicDetails, TopicList, TopicSummary} from '../runtime/topics/admin.js'
+import {formatBytes} from './bytes.js'
 import {type Column, type Display, renderTable} from './table.js'
 import {formatDuration, printable} from './text.js'
 
 const STATUS_TONES = {live: 'good', idle: 'bad', unknown: 'warning'} as const
 
-const size = (count: number): string => bytes.format(count, {decimalPlaces: 1})!.replace(/([KMGT])B/i, '$1iB')
 const worst = ({subscribers}: TopicSummary, field: 'lagBytes' | 'loss'): number =>
   subscribers.reduce((most, subscriber) => Math.max(most, subscriber[field]), 0)
 
@@ -17,10 +15,10 @@ const LIST_COLUMNS: readonly Column<TopicSummary>[] = [
   {name: 'absent', cell: ({absent}) => absent.length, tone: ({absent}) => (absent.length > 0 ? 'bad' : undefined)},
   {name: 'primary', cell: ({primary}) => primary},
   {name: 'polled', cell: ({lastPoll}) => lastPoll && `${formatDuration(lastPoll.agoMs)} ago`},
-  {name: 'rate', cell: ({bytesPerSecond}) => `${size(bytesPerSecond)}/s`},
+  {name: 'rate', cell: ({bytesPerSecond}) => `${formatBytes(bytesPerSecond)}/s`},
   {name: 'address', cell: ({address}) => address, extra: true},
   {name: 'messages', cell: ({messages}) => messages, extra: true},
-  {name: 'lag', cell: (topic) => size(worst(topic, 'lagBytes')), extra: true},
+  {name: 'lag', cell: (topic) => formatBytes(worst(topic, 'lagBytes')), extra: true},
   {name: 'loss', cell: (topic) => `${Math.round(100 * worst(topic, 'loss'))}%`, extra: true},
 ]
 

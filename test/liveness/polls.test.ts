@@ -1,6 +1,7 @@
 import {describe, expect, test} from 'vitest'
 
 import {LIMITS} from '../../src/core/limits.js'
+import {attachPublisher} from '../../src/core/roles/publisher.js'
 import {STATUS_REQUEST, STATUS_RESPONSE} from '../../src/core/wire/liveness-messages.js'
 import {eventsOf, expectTranscript, names, TOPIC, topicWorld} from '../support/topic-world.js'
 
@@ -152,6 +153,52 @@ describe('a roll call', () => {
     const {responders, missing, attempts} = net.probe({rollCall: true})
     expect([responders.length, missing]).toEqual([50, []])
     expect(attempts).toBeGreaterThan(1)
+  })
+})
+
+describe('while publications flow', () => {
+  /** One message every 20 ms, of which the first ten have gone out. */
+  function publish(net, messages) {
+    const publisher = net.world.spawn(
+      {name: 'publisher', client: true, peers: [net.broker.address]},
+      ({station, now}) => attachPublisher(station, now, {topic: TOPIC, listener: {finished() {}}}),
+    )
+    for (let n = 0; n < messages; n++) {
+      net.world.clock.after(20 * n, () => publisher.act((now, role) => role.send(now, Buffer.from('hello'))))
+    }
+    net.world.runFor(190)
+  }
+
+  test('the request rides inside one', async () => {
+    const net = topicWorld({subscribers: FOUR})
+    publish(net, 14)
+    const {transcript, result} = recordProbe(net)
+    expect(result).toMatchObject({claims: 1, attempts: 1})
+    expect([net.total('pollsPiggybacked'), net.total('pollRequests')]).toEqual([1, 0])
+    await expectTranscript(transcript, 'piggybacking', [
+      'PROBE',
+      'DATA',
+      'STATUS_REQUEST',
+      'RESPONSE_CLAIM',
+      'STATUS_RESPONSE',
+      'PROBE_ANSWER',
+    ])
+  })
+
+  test('the request goes alone if no more comes', () => {
+    const net = topicWorld({subscribers: FOUR})
+    publish(net, 10)
+    expect(net.probe()).toMatchObject({claims: 1, attempts: 1})
+    expect([net.total('pollsPiggybacked'), net.total('pollRequests')]).toEqual([0, 1])
+  })
+
+  test('periodic polls all ride, and the list shows the throughput', () => {
+    const net = topicWorld({subscribers: FOUR})
+    publish(net, 500)
+    net.set({'poll-interval': '1s'})
+    net.world.runFor(4500)
+    expect([net.total('pollsPiggybacked'), net.total('pollRequests')]).toEqual([5, 0])
+    expect(net.list()).toMatchObject([{status: 'live', bytesPerSecond: 250}])
   })
 })
 

@@ -1,6 +1,7 @@
 // Brokers and subscribers in the simulator, over a fixed view that the test edits.
 import {expect} from 'vitest'
 
+import {attachBeacon} from '../../src/core/roles/beacon.js'
 import {attachBroker} from '../../src/core/roles/broker.js'
 import {call} from '../../src/core/roles/call.js'
 import {attachSubscriber} from '../../src/core/roles/subscriber.js'
@@ -36,7 +37,9 @@ export function topicWorld({subscribers = [], attributes = {}, multicast = true,
               done(at, disk.failure)
             }),
           )
-        return attachBroker(station, now, view.join(station, 'broker'), {store: {initial: disk.settings, save}})
+        const membership = view.join(station, 'broker')
+        attachBeacon(station, membership)
+        return attachBroker(station, now, membership, {store: {initial: disk.settings, save}})
       })
       world.runFor(20)
       return (net.members[name] = Object.assign(broker, {disk}))
@@ -95,6 +98,7 @@ function detail({type: {name}, body}) {
   if (name === 'PROBE_ANSWER')
     return body.responders.map(({name: who, via}) => `${who} by ${via}`).join(', ') || 'nobody'
   if (name === 'TOPIC_NEWS') return body.items.map(({type, member}) => `${type} ${member ?? ''}`.trim()).join(', ')
+  if (name === 'DATA') return body.rider ? 'with a STATUS_REQUEST' : undefined
   if (name === 'ADMITTED') return body.keep ? 'keep the connection' : undefined
   return name === 'OFFER' ? body.refusals.map(({failure}) => `refused: ${failure.code}`).join(', ') : undefined
 }

@@ -22,7 +22,14 @@ describe('joining', () => {
     const idAt = ({events}) => events.filter(({member}) => member === 'b').map(({id}) => id)
     expect(idAt(net.broker)).toHaveLength(1)
     expect([net.members.a, b, net.members.other].map(idAt)).toEqual([idAt(net.broker), idAt(net.broker), []])
-    await expectTranscript(transcript, 'join')
+    await expectTranscript(transcript, 'join', [
+      'REGISTER',
+      'OFFER',
+      'ACCEPT',
+      'ADMITTED',
+      'TOPIC_NEWS',
+      'TOPIC_NEWS_ACK',
+    ])
   })
 
   test('is refused by allow-subscribe, and the refused one is not missed afterwards', async () => {

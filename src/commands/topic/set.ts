@@ -12,6 +12,7 @@ export default class TopicSet extends MusterCommand {
       ([key, {help, choices, byDefault}]) => `${key}=${byDefault}: ${help} Takes ${choices}.`,
     ),
   ].join('\n\n')
+  static override usage = 'topic set TOPIC KEY=VALUE... [FLAGS]'
   static override examples = [
     '<%= config.bin %> topic set deploys quorum=3 poll-interval=10s',
     "<%= config.bin %> topic set deploys 'allow-subscribe=web-*,db-*' allow-publish=ci",
