@@ -15,6 +15,11 @@ const LIST_COLUMNS: readonly Column<TopicSummary>[] = [
   {name: 'absent', cell: ({absent}) => absent.length, tone: ({absent}) => (absent.length > 0 ? 'bad' : undefined)},
   {name: 'primary', cell: ({primary}) => primary},
   {name: 'polled', cell: ({lastPoll}) => lastPoll && `${formatDuration(lastPoll.agoMs)} ago`},
+  {
+    name: 'answered',
+    cell: ({lastPoll}) => lastPoll && `${lastPoll.responders}/${lastPoll.quorum}`,
+    tone: ({lastPoll}) => (lastPoll && lastPoll.responders < lastPoll.quorum ? 'warning' : undefined),
+  },
   {name: 'rate', cell: ({bytesPerSecond}) => `${formatBytes(bytesPerSecond)}/s`},
   {name: 'address', cell: ({address}) => address, extra: true},
   {name: 'messages', cell: ({messages}) => messages, extra: true},

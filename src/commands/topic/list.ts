@@ -5,7 +5,8 @@ import {MusterCommand} from '../support/muster-command.js'
 
 export default class TopicList extends MusterCommand {
   static override summary = 'List the topics, with their subscribers and their last poll.'
-  static override description = 'With --columns there are also address, messages, and the worst lag and loss.'
+  static override description =
+    'ANSWERED is the answers to the last poll, over its quorum. With --columns there are also address, messages, and the worst lag and loss.'
   static override examples = ['<%= config.bin %> topic list', '<%= config.bin %> topic list --columns topic,lag,loss']
   static override flags = {...outputFlags, ...tableFlags, ...clusterFlags}
 

@@ -238,7 +238,8 @@ export class Poll implements Timed {
     const silent = this.rollCall ? this.asked.filter(({instance}) => !this.heard.has(instance)) : []
     const result: PollResult = {
       quorum: this.rollCall?.size ?? quorum,
-      registered: this.asked.length,
+      // Some may have joined since the start, and answered.
+      registered: Math.max(this.asked.length, heard.length),
       responders: heard.map(({listener: {name}, via, rttMs}) => ({name, via, rttMs})).sort(byName),
       missing: silent.map(({name, instance}) => ({name, reason: this.departures.get(instance) ?? 'timeout'})),
       claims: heard.filter(({claimed}) => claimed).length,
