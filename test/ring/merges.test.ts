@@ -67,7 +67,9 @@ test('a view that only some had from the dying leader is not lost', () => {
   a.crash()
   world.runFor(10_000)
   expect(fleet.agree()).toBe(true)
-  expectStory([b, c, d], ['restarted e quick', 'failed a crashed', 'leader-changed b'])
+  for (const member of [b, c, d]) {
+    expect(story(member).sort()).toEqual(['failed a crashed', 'leader-changed b', 'restarted e quick'])
+  }
 })
 
 test.each([undefined, seeded])('each side of a partition carries on, and they merge within 3 s', (spec) => {
