@@ -1,4 +1,5 @@
-import {execFileSync, spawnSync} from 'node:child_process'
+import {execFileSync, spawn, spawnSync} from 'node:child_process'
+import {once} from 'node:events'
 import {mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync} from 'node:fs'
 import {availableParallelism, cpus, release, tmpdir, totalmem} from 'node:os'
 import {join} from 'node:path'
@@ -57,14 +58,20 @@ function machine(): string {
   return `${availableParallelism()} cores of ${cpus()[0]?.model}, ${memory}, Linux ${kernel}, Node ${process.versions.node}`
 }
 
-function measure(name: string, {title, method, hosts}: Case, runs: number): results.Result | undefined {
+async function measure(name: string, {title, method, hosts}: Case, runs: number): Promise<results.Result | undefined> {
   const folder = mkdtempSync(join(tmpdir(), 'muster-bench-'))
+  const inside = [process.execPath, '--import', 'tsx', 'bench/support/inside.ts', name, folder, String(runs)]
+  const lab = spawn('test/lab', [String(hosts), ...inside], {cwd: ROOT, stdio: 'inherit'})
+  // The lab ignores gentler signals, and its folder may hold gigabytes.
+  const interrupt = (): boolean => lab.kill('SIGKILL')
+  process.on('SIGINT', interrupt).on('SIGTERM', interrupt)
   try {
-    const inside = [process.execPath, '--import', 'tsx', 'bench/support/inside.ts', name, folder, String(runs)]
-    if (spawnSync('test/lab', [String(hosts), ...inside], {cwd: ROOT, stdio: 'inherit'}).status !== 0) return undefined
+    if ((await once(lab, 'exit'))[0] !== 0) return undefined
     return {name, title, method, machine: machine(), ...JSON.parse(readFileSync(join(folder, 'findings.json'), 'utf8'))}
   } finally {
-    rmSync(folder, {recursive: true, force: true})
+    process.off('SIGINT', interrupt).off('SIGTERM', interrupt)
+    rmSync(folder, {recursive: true, force: true, maxRetries: 5})
+    if (lab.killed) quit('Interrupted.')
   }
 }
 
@@ -84,7 +91,7 @@ async function runCase(name: string): Promise<number> {
     return 2
   }
   const startMs = performance.now()
-  const result = measure(name, benchCase, Number(flags.runs ?? benchCase.runs))
+  const result = await measure(name, benchCase, Number(flags.runs ?? benchCase.runs))
   if (!result) {
     console.error(`${name} FAILED.`)
     return 2
