@@ -9,7 +9,7 @@ const LISTENERS = range(2, 17)
 const METRICS_PORT = 9742
 /** Longer than any subscriber's timer, so that late responses count too. */
 const AFTERMATH_MS = 150
-const BASELINE_MS = 4000
+const BASELINE_MS = 3000
 const SERF_RUNS = 2
 
 interface Cost {
@@ -18,31 +18,28 @@ interface Cost {
   readonly atAsker: number
 }
 
-function packets(lab: Lab): Cost & {atMs: number} {
-  const links: {ifname: string; stats64: ReturnType<Lab['traffic']>}[] = JSON.parse(
-    lab.exec(0, 'ip', '-json', '-stats', 'link'),
-  )
-  // Read at the bridge's ends of the cables, all at one instant. There rx is what the host sent.
-  const cables = links.filter(({ifname}) => /^v\d+$/.test(ifname))
-  return {
-    everywhere: cables.reduce((sum, {stats64}) => sum + stats64.rx.packets, 0),
-    atAsker: cables.find(({ifname}) => ifname === `v${SENDER}`)!.stats64.tx.packets,
-    atMs: performance.now(),
-  }
-}
-
-/** Learns the idle traffic, and returns a function that counts the packets beyond it. */
+/** Learns which kinds of packet idle traffic has, and returns a function that counts all others during some work. */
 async function meter(lab: Lab): Promise<(work: () => Promise<unknown>) => Promise<Cost>> {
-  const first = packets(lab)
+  const filter = `ip and not port ${METRICS_PORT}`
+  const capture = lab.start(0, ['tcpdump', '-Z', 'root', '-i', 'br0', '-nqlt', '--immediate-mode', filter])
+  await until('the capture to begin', () => capture.lines.length > 0)
+  const packetsFrom = (first: number): {from: string; to: string; group: boolean; kind: string}[] =>
+    capture.lines.slice(first).flatMap(({text}) => {
+      const [, from, to, protocolAndLength] = /^IP ([\d.]+)\.\d+ > ([\d.]+)\.\d+: (.*)/.exec(text) ?? []
+      if (!from || !to) return []
+      const group = to.startsWith('239.')
+      return [{from, to, group, kind: `${group ? to : 'unicast'} ${protocolAndLength}`}]
+    })
   await sleep(BASELINE_MS)
-  const second = packets(lab)
+  const idle = new Set(packetsFrom(0).flatMap(({kind}) => (kind.includes('UDP') ? [kind] : [])))
+  const asker = lab.address(SENDER)
   return async (work) => {
-    const before = packets(lab)
+    const first = capture.lines.length
     await work()
-    const after = packets(lab)
-    const share = (after.atMs - before.atMs) / (second.atMs - first.atMs)
-    const extra = (key: keyof Cost): number => after[key] - before[key] - share * (second[key] - first[key])
-    return {everywhere: extra('everywhere'), atAsker: extra('atAsker')}
+    const caused = packetsFrom(first).filter(({kind}) => !idle.has(kind))
+    const atAsker = caused.filter(({from, to, group}) => to === asker || (group && from !== asker)).length
+    if (atAsker < 2) throw new Error('The capture has missed the answers, or taken them for idle traffic.')
+    return {everywhere: caused.length, atAsker}
   }
 }
 
@@ -68,11 +65,10 @@ async function measureMuster(lab: Lab, report: Report): Promise<void> {
     times.push(await probe())
     await sleep(AFTERMATH_MS)
   }
-  // Apart, since scraping the counters makes packets of its own.
-  const costs = await report.repeat(() => costOf(poll))
+  const costs: Cost[] = []
   let sent = await responsesSent(lab)
   const responses = await report.repeat(async () => {
-    await poll()
+    costs.push(await costOf(poll))
     const before = sent
     sent = await responsesSent(lab)
     return sent - before
@@ -124,10 +120,10 @@ export default {
   title: 'Is anybody listening?',
   method:
     '`muster probe` with a quorum of 1 beside `serf query`, each run on the host of the broker or of a Serf agent, with 16 other hosts ' +
-    "listening. Packets are counted on the hosts' cables, less the idle traffic of the same length of time. " +
+    'listening. Packets are captured on the bridge; UDP of a length and destination that idle traffic has is left out. ' +
     "muster's responses are the subscribers' own counts, late ones included; Serf's are its acknowledgements.",
   hosts: 17,
-  needs: {serf: 'serf'},
+  needs: {serf: 'serf', tcpdump: 'tcpdump'},
   runs: 15,
   async run(lab, report) {
     await measureMuster(lab, report)
