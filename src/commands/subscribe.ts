@@ -13,6 +13,8 @@ import {badUsage, durationFlag, pathFlag, textArg} from './support/flags.js'
 import {MemberCommand, memberFlags} from './support/member-command.js'
 import {SubscriberOutput} from './support/subscriber-output.js'
 
+const LAST_WRITE_MS = 1000
+
 export default class Subscribe extends MemberCommand {
   static override summary = 'Receive the messages and files of some topics.'
   static override description = `Prints each payload and a newline: exact bytes in a pipe, harmless text on a terminal. Waits for a broker if there is none.
@@ -88,6 +90,8 @@ A publisher's receipt names this subscriber only once the message is written out
       await subscribing?.closed
     } finally {
       handler?.kill()
+      // What a paused reader has not taken was never acknowledged, so it must not keep a stopped subscriber alive.
+      if (subscribing?.quota.remaining) setTimeout(() => process.exit(), LAST_WRITE_MS).unref()
       if (scratch) await rm(scratch, {recursive: true, force: true})
     }
     if (output.failure) {
@@ -95,6 +99,6 @@ A publisher's receipt names this subscriber only once the message is written out
       // Not thrown, since under --json that would be reported on the very stream that has failed.
       this.printWarning(new MusterError('WRITE_FAILED', message, ['Make room, or redirect it, and start again.']))
       process.exitCode = EXIT.unknown
-    } else if (subscribing?.fellShort()) process.exitCode = EXIT.partly
+    } else if (subscribing?.quota.remaining === 0 && !subscribing.quota.flawless) process.exitCode = EXIT.partly
   }
 }

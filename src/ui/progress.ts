@@ -8,8 +8,6 @@ const RATE_WINDOW_MS = 2000
 /** A publication that is over sooner needs no bar. */
 const FIRST_FRAME_MS = 250
 const BAR_CELLS = 16
-/** Every receiver is behind by what is in flight; only a larger lag is news. */
-const STRAGGLING_BYTES = 512 * 1024
 const CLEAR_LINE = '\r\x1b[K'
 
 interface Terminal {
@@ -49,9 +47,7 @@ export class ProgressLine {
 
   private describe({bytes, sentBytes, completedMessages, stragglers}: PublishProgress, rate: number): string {
     const allSent = sentBytes >= bytes
-    const behind = stragglers
-      .filter(({lagBytes}) => lagBytes >= STRAGGLING_BYTES || (rate === 0 && lagBytes > 0))
-      .map(({name, lagBytes}) => `${printable(name)} ${formatBytes(lagBytes)}`)
+    const behind = stragglers.map(({name, lagBytes}) => `${printable(name)} ${formatBytes(lagBytes)}`)
     const parts = [`${formatBytes(rate)}/s`]
     if (this.kind === 'stream') parts.unshift(plural(completedMessages, 'message'), formatBytes(sentBytes))
     else {

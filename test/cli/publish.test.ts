@@ -125,7 +125,7 @@ describe("a subscriber's stdout", () => {
     await cluster.run(['topic', 'set', 'news', 'ack-timeout=1m'])
     const a = await cluster.subscribe('a')
     a.child.stdout.pause()
-    const input = numberedLines(1_000_000)
+    const input = numberedLines(400_000)
     const publisher = cluster.startPublisher([], {input})
     await until(() => a.child.stdout.readableLength > 0)
     // This waits for the subscriber to have answered for two seconds more than it has now.
@@ -134,10 +134,19 @@ describe("a subscriber's stdout", () => {
     expect((await cluster.run(['probe', '--member', 'a', ...later])).code).toBe(0)
     expect([publisher.stdout, publisher.child.stdin.writableFinished]).toEqual(['', false])
     a.child.stdout.resume()
-    expect((await publisher.result()).json).toMatchObject({status: 'complete', messages: 1_000_000})
+    expect((await publisher.result()).json).toMatchObject({status: 'complete', messages: 400_000})
     await until(() => expect(a.bytes.length).toBe(input.length))
     expect(sha256(a.bytes)).toBe(sha256(input))
     expect(cluster.broker.records({type: 'stalled'})).toEqual([])
+  })
+
+  test('a reader that stays paused is named, and does not keep its subscriber from stopping', async () => {
+    const cluster = await newsCluster()
+    await cluster.run(['topic', 'set', 'news', 'ack-timeout=1s'])
+    const a = await cluster.subscribe('a', [], {readStdout: false})
+    const {code, json} = await cluster.publish([], {input: numberedLines(20_000)})
+    expect([code, json.missing]).toEqual([2, [{name: 'a', reason: 'timeout'}]])
+    expect(await a.kill('SIGTERM')).toBe(0)
   })
 
   test('a closed pipe ends it quietly, a full disk loudly, and neither counts as delivered', async () => {

@@ -13,8 +13,8 @@ function frame(columns, stragglers) {
   return writes[0].slice('\r'.length, -'\x1b[K'.length)
 }
 
-test('the bar shows the share, the rate, and who is far behind', () => {
-  expect(frame(80, [{name: 'web1', lagBytes: 2000}])).toBe('████░░░░░░░░░░░░  25% of 40 MiB  10 MiB/s  3s left')
+test('the bar shows the share, the rate, and who is behind', () => {
+  expect(frame(80, [])).toBe('████░░░░░░░░░░░░  25% of 40 MiB  10 MiB/s  3s left')
   expect(frame(80, [{name: 'web2', lagBytes: 3 * MIB}])).toMatch(/10 MiB\/s {2}behind: web2 3 MiB$/)
 })
 

@@ -39,12 +39,18 @@ export type Recipient = {
   | {messages(batches: readonly Messages[]): Verdict}
 )
 
+export interface Quota {
+  /** How many more messages and files to take; the rest are refused as `left`. */
+  remaining: number
+  /** None has failed so far, and there has been no gap. */
+  flawless: boolean
+}
+
 /** What outlives an injected restart. */
 export interface InboxSettings {
   readonly recipient: Recipient
   readonly folder: SaveFolder | undefined
-  /** How many more messages and files to take; the rest are refused as `left`. */
-  readonly quota: {remaining: number; flawless: boolean}
+  readonly quota: Quota
   onQuotaMet(): void
   onRefusal(what: string, refusal: Refusal): void
 }

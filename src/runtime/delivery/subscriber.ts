@@ -2,7 +2,7 @@ import {MusterError} from '../../core/errors.js'
 import type {Refusal} from '../../core/roles/delivery-contracts.js'
 import {attachSubscriber, checkTopics} from '../../core/roles/subscriber.js'
 import {type MemberOptions, runMember, type RunningMember} from '../member.js'
-import {Inbox, type Recipient} from './inbox.js'
+import {Inbox, type Quota, type Recipient} from './inbox.js'
 import {SaveFolder} from './save-folder.js'
 
 /** Leaves room in a default name for the host's name and a number. */
@@ -23,8 +23,7 @@ export interface Subscribing {
   readonly member: RunningMember
   /** Settles like `member.closed`, once no unfinished file is left either. */
   readonly closed: Promise<void>
-  /** It has had its count, but some of those failed, or others were missed in between. */
-  fellShort(): boolean
+  readonly quota: Readonly<Quota>
 }
 
 /** Resolves once the member is ready, which may be before there is a broker. */
@@ -69,7 +68,7 @@ export async function startSubscriber(
   const member = await starting
   const closed = member.closed.finally(() => emptied)
   closed.catch(() => {})
-  return {member, closed, fellShort: () => settings.quota.remaining === 0 && !settings.quota.flawless}
+  return {member, closed, quota: settings.quota}
 }
 
 function shorten(topic: string): string {
