@@ -40,7 +40,7 @@ test('a twin exits 3 naming the holder, and never runs its program; a default na
 
 test('a hook gets each event in order, as JSON and as variables, and names stay text', async () => {
   const cluster = newCluster()
-  const hook = 'cat >> events; printf "%s %s\\n" "$MUSTER_EVENT" "$MUSTER_MEMBER" >> variables; exit 4'
+  const hook = 'cat /dev/stdin >> events; printf "%s %s\\n" "$MUSTER_EVENT" "$MUSTER_MEMBER" >> variables; exit 4'
   const name = '$(touch${IFS}ran);`id`'
   const {a, [name]: other} = await startAgents(cluster, {a: ['--on-event', hook], [name]: []})
   await other.kill('SIGTERM')

@@ -86,7 +86,9 @@ test.each([1, 2, 3, 4, 5])('seed %i: messages that are well formed but senseless
     const live = transcript.entries.splice(0).slice(0, 20)
     for (const {message, from, to} of [...live, {...pick(captured), from: pick('abcde'), to: pick('abcde')}]) {
       collect(message.body)
-      const [sender, receiver] = [from, to].map((name) => fleet.members.find((member) => member.name === name) ?? pick(fleet.members))
+      const [sender, receiver] = [from, to].map(
+        (name) => fleet.members.find((member) => member.name === name) ?? pick(fleet.members),
+      )
       const body = message.type.decode(Buffer.from(message.type.encode(scramble(message.body))))
       if (!body || sender === receiver) continue
       const origin = {instance: sender.station.instance, address: sender.address, adapter: 0, group: undefined}

@@ -61,8 +61,10 @@ export class EventHook {
   private run(event: ClusterEvent): Promise<string | undefined> {
     const {command, timeoutMs = DEFAULT_TIMEOUT_MS, onOutput} = this.options
     return new Promise((resolve, reject) => {
+      // `cat` turns Node's socket into a pipe, which the command can open as /dev/stdin.
+      const args = ['-c', 'cat | /bin/sh -c "$0"', command]
       // In a process group of its own, so that what it has started ends with it.
-      const child = spawn(command, {shell: true, detached: true, env: {...process.env, ...variablesOf(event)}})
+      const child = spawn('/bin/sh', args, {detached: true, env: {...process.env, ...variablesOf(event)}})
       child.on('error', reject)
       if (child.pid === undefined) return
       let killedFor: string | undefined
