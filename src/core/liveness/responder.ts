@@ -8,6 +8,9 @@ import type {RESPONDER_COUNTERS} from './counters.js'
 // A subscriber that wakes to a backlog of one poll's attempts must not open a connection for each.
 const RECONNECT_MS = 500
 
+/** A smaller group has few responses to save, so it uses a share of the window and answers sooner. */
+const FULL_WINDOW_SIZE = 16
+
 export type Route = 'udp' | 'kept' | 'new-connection'
 
 export interface ResponderSink {
@@ -29,7 +32,7 @@ interface Round {
  * A truncated exponential on [0, window]: F(t) = (e^(λt/window) − 1) / (e^λ − 1), with λ = ln(size) + 1. About one
  * timer fires early whatever the size, and the number that fire before its claim arrives grows only as e^(λ·delay/window).
  */
-export function drawTimer(uniform: number, size: number, windowMs: number): number {
+function drawTimer(uniform: number, size: number, windowMs: number): number {
   const lambda = Math.log(size) + 1
   return (windowMs / lambda) * Math.log1p(uniform * Math.expm1(lambda))
 }
@@ -91,7 +94,7 @@ export class Responder implements Timed {
 
   private delayFor({quorum, size, windowMs}: StatusRequest): number {
     if (quorum === 0) return this.random() * windowMs
-    return size <= quorum ? 0 : drawTimer(this.random(), size, windowMs)
+    return size <= quorum ? 0 : drawTimer(this.random(), size, windowMs * Math.min(1, size / FULL_WINDOW_SIZE))
   }
 
   private respond(now: number, round: Round, request: StatusRequest): void {
