@@ -1,1 +1,8 @@
 export {type Failure, MusterError} from './core/errors.js'
+export * from './runtime/doctor/library.js'
+export type {ClusterEvent} from './runtime/event-record.js'
+export {generateKey} from './runtime/key-file.js'
+export type {Member, MemberOptions, Ready} from './runtime/member.js'
+export * from './runtime/membership/library.js'
+export type {ClusterOptions} from './runtime/setup.js'
+export * from './runtime/topics/library.js'

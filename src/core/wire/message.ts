@@ -12,6 +12,8 @@ export interface MessageType<T> {
   readonly name: string
   /** Leaves by a socket of its own, which `backlogBytes` measures. Its origin's port takes no replies. */
   readonly bulk?: boolean
+  /** What a MessagePack body must satisfy. */
+  readonly schema?: v.GenericSchema<unknown, T>
   /** The result need only last until the next call. */
   encode(body: T): Uint8Array
   /** Undefined for malformed input; never throws. The result may point into `bytes`, and is never written to. */
@@ -57,6 +59,7 @@ export function defineControl<T>(
     code,
     name,
     bulk,
+    schema,
     encode: (body: T) => encoder.encode(body),
     decode(bytes): T | undefined {
       try {
