@@ -1,4 +1,5 @@
 export {type Failure, MusterError} from './core/errors.js'
+export * from './runtime/delivery/library.js'
 export * from './runtime/doctor/library.js'
 export type {ClusterEvent} from './runtime/event-record.js'
 export {generateKey} from './runtime/key-file.js'
