@@ -121,7 +121,10 @@ export function deliveryWorld({subscribers = [], standby = false, attributes, mu
         const {log, consumer} = recorder(world, world.runAt(station.network.adapters[0].address), habits)
         const subscribed = []
         runs.push(Object.assign(log, {subscribed}))
-        const onSubscribed = (topic) => subscribed.push(topic)
+        const onSubscribed = (topic) => {
+ subscribed.push(topic)
+ log.subscribedAtMs = world.now
+}
         const membership = ring(start, 'subscriber', topics)
         return attachSubscriber(station, now, membership, lifecycle, {topics, consumer, onSubscribed})
       })
