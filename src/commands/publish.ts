@@ -3,7 +3,6 @@ import {fstatSync} from 'node:fs'
 import {Flags} from '@oclif/core'
 
 import type {Failure} from '../core/errors.js'
-import type {DeliveryStatus} from '../core/multicast/receipt.js'
 import {checkName} from '../core/names.js'
 import {type Content, publish} from '../runtime/delivery/publish.js'
 import {parseShare, type Requirement} from '../runtime/delivery/share.js'
@@ -11,7 +10,6 @@ import {ProgressLine} from '../ui/progress.js'
 import {RECEIPT_COLUMNS, renderReceipt} from '../ui/receipt.js'
 import {renderTable} from '../ui/table.js'
 import {wantsColour} from '../ui/text.js'
-import {EXIT, type ExitStatus} from './support/failure.js'
 import {
   badUsage,
   clusterFlags,
@@ -22,15 +20,8 @@ import {
   tableFlags,
   textArg,
 } from './support/flags.js'
+import {DELIVERY_EXITS} from './support/delivery-exits.js'
 import {MusterCommand} from './support/muster-command.js'
-
-const EXITS: Record<DeliveryStatus, ExitStatus> = {
-  complete: EXIT.yes,
-  sent: EXIT.yes,
-  partial: EXIT.partly,
-  undelivered: EXIT.no,
-  unknown: EXIT.unknown,
-}
 
 export default class Publish extends MusterCommand {
   static override summary = 'Send a message, lines or a file to a topic, and learn who has it.'
@@ -102,7 +93,7 @@ Exits 0 when the required share of the subscribers has processed everything, 1 w
       // An open stdin would keep the process alive after it has given up.
       if (typeof content === 'object' && 'lines' in content) process.stdin.destroy()
     })
-    this.respond(receipt, renderReceipt, EXITS[receipt.status])
+    this.respond(receipt, renderReceipt, DELIVERY_EXITS[receipt.status])
   }
 
   protected override printWarning(warning: Failure): void {

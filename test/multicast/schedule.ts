@@ -7,7 +7,7 @@ const STEADY = 'steady'
 const FAULTY = ['a', 'b', 'c']
 const STEPS = 14
 /** Longer than a new broker waits for the last one's publishers. */
-const SETTLE_MS = 12_000
+const SETTLE_MS = 14_000
 
 export function runSchedule(seed) {
   // The world's own numbers are drawn for every packet, so the schedule has a source to itself.
@@ -29,7 +29,8 @@ export function runSchedule(seed) {
   const run = {net, publishers: [], sentAtMs: new Map(), story: [], split: false, brokerChanged: false}
   Object.assign(links.conditions, {loss: pick(0, 0.02, 0.15), duplication: pick(0, 0.05), jitterMs: pick(0, 3)})
   net.a.habits.delayMs = pick(0, 0, 5)
-  if (random() < 0.3) net.b.habits.refuse = (text) => (text.includes('7') ? {reason: 'write-failed', error: 'full'} : undefined)
+  if (random() < 0.3)
+    net.b.habits.refuse = (text) => (text.includes('7') ? {reason: 'write-failed', error: 'full'} : undefined)
 
   const after = (delayMs, action) => world.clock.after(delayMs, action)
   const revive = (process, downMs) => {
@@ -114,7 +115,9 @@ function checkPromises(run) {
   if (net[STEADY].log.gaps.length > 0) return
   const had = new Set(net[STEADY].texts)
   for (const {items, completions} of publishers) {
-    const due = completions.flatMap(({first, count, status}) => (status === 'complete' ? items.slice(first, first + count) : []))
+    const due = completions.flatMap(({first, count, status}) =>
+      status === 'complete' ? items.slice(first, first + count) : [],
+    )
     expect(due.filter((text) => !had.has(text)).map(short), 'missed by one that stayed up').toEqual([])
   }
 }
@@ -149,16 +152,21 @@ function checkOrder(name, log, runs) {
     if (earlier.has(text)) expect(redelivered, `${name} sees ${short(text)} again`).toBe(true)
     if (!before || counterOf(text) === before.counter + 1) continue
     expect(counterOf(text), `${name} sees ${short(text)} in order`).toBeGreaterThan(before.counter)
-    expect(log.gaps.some(({after}) => after <= index), `${name} has a gap before ${short(text)}`).toBe(true)
+    expect(
+      log.gaps.some(({after}) => after <= index),
+      `${name} has a gap before ${short(text)}`,
+    ).toBe(true)
   }
 }
 
 /** Whatever somebody got while this name's last run was subscribed, it got too, or was told of a gap. */
-function checkGaps({net, sentAtMs, brokerChanged}, {name, runs, log}) {
+function checkGaps({net, sentAtMs, brokerChanged, split}, {name, runs, log}) {
   const had = new Set(runs.flatMap(({seen}) => seen.map(({text}) => text)))
   const allGaps = runs.flatMap(({gaps}) => gaps)
   for (const other of [STEADY, ...FAULTY]) {
-    for (const {text, sequence} of net[other].runs.flatMap(({seen}) => seen)) {
+    // What a broker sent across a split is known only for as long as a run that got it lives.
+    const witnesses = split ? [net[other].log] : net[other].runs
+    for (const {text, sequence} of witnesses.flatMap(({seen}) => seen)) {
       // With one broker all along, even what was sent while the name was down must be accounted for.
       if (had.has(text) || (brokerChanged && sentAtMs.get(text) < log.subscribedAtMs)) continue
       const covers = ({from, to, atMs}) =>
@@ -174,6 +182,9 @@ function checkOneOrder(net) {
     // A file has its number from its beginning, and is handed over at its end.
     const numbers = seen.filter(({name}) => name === undefined).map(({sequence}) => sequence)
     expect(numbers, 'one order').toEqual(numbers.toSorted((a, b) => a - b))
-    expect(seen.filter(({text, sequence}) => sequences.get(text) !== sequence), 'one numbering').toEqual([])
+    expect(
+      seen.filter(({text, sequence}) => sequences.get(text) !== sequence),
+      'one numbering',
+    ).toEqual([])
   }
 }

@@ -90,7 +90,7 @@ export function deliveryWorld({subscribers = [], standby = false, attributes, mu
   const world = new World({seed, ...conditions})
   const members = {}
   const seeds = []
-  const site = () => ({multicast, peers: multicast ? [] : [...seeds]})
+  const site = () => ({multicast, peers: multicast ? [] : seeds})
   const ring = ({station, now, lifecycle}, role, topics) =>
     attachAgent(station, now, {role, topics, tags: {}, nameIsDefault: false, timing: PROFILES.lan}, lifecycle)
   const until = (condition, withinMs = 60_000) => expect(world.runUntil(condition, withinMs)).toBe(true)
@@ -122,9 +122,9 @@ export function deliveryWorld({subscribers = [], standby = false, attributes, mu
         const subscribed = []
         runs.push(Object.assign(log, {subscribed}))
         const onSubscribed = (topic) => {
- subscribed.push(topic)
- log.subscribedAtMs = world.now
-}
+          subscribed.push(topic)
+          log.subscribedAtMs = world.now
+        }
         const membership = ring(start, 'subscriber', topics)
         return attachSubscriber(station, now, membership, lifecycle, {topics, consumer, onSubscribed})
       })
@@ -132,6 +132,7 @@ export function deliveryWorld({subscribers = [], standby = false, attributes, mu
         log: {get: () => runs.at(-1)},
         texts: {get: () => runs.at(-1).seen.map(({text}) => text)},
       })
+      seeds.push(subscriber.address)
       if (wait) until(() => subscriber.log.subscribed.length === topics.length)
       return (members[name] = subscriber)
     },

@@ -86,7 +86,7 @@ export class Attendance {
   reseat(now: number, destination: Destination): void {
     this.writeOff(destination, {reason: 'timeout'})
     if (destination.leaving) this.checkDrained(now, destination)
-    else this.seat(now, destination.addressee).previous = destination.previous
+    else this.seat(now, destination.addressee)
   }
 
   private seat(now: number, addressee: Addressee): Destination {

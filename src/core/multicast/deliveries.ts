@@ -20,6 +20,8 @@ export class Deliveries {
   readonly settlement: Settlement
   /** The sequence number after the last message that came. */
   nextSequence = 0
+  /** The instance of the broker that it is served by. */
+  broker = ''
   /** By publisher, least recent first. */
   private readonly histories = new Map<string, History>()
   private readonly files = new Map<string, OpenFile>()
@@ -73,8 +75,18 @@ export class Deliveries {
     return sequences
   }
 
-  positions(): Previous['positions'] {
-    return [...this.histories].slice(-MAX_POSITIONS).map(([id, {next, sequence}]) => [id, next, sequence])
+  /** How far it has got with the publishers that it heard last, through one of these brokers. */
+  positions(now: number, brokers: readonly string[]): Previous['positions'] {
+    return [...this.histories]
+      .filter(([, {last}]) => brokers.includes(last.broker))
+      .slice(-MAX_POSITIONS)
+      .map(([id, {next, last}]) => [
+        id,
+        next,
+        brokers.lastIndexOf(last.broker),
+        last.sequence,
+        Math.round(now - last.atMs),
+      ])
   }
 
   private takeMessages(now: number, entry: Entry, {skip, again}: Part, account: Account): boolean {
@@ -90,7 +102,7 @@ export class Deliveries {
     if (fresh === count) return true
 
     history.next = counter + count
-    history.sequence = sequence + count - 1
+    history.last = {sequence: sequence + count - 1, broker: this.broker, atMs: now}
     this.counts.messagesDelivered += count - fresh
     const step = {account, mark: mark + fresh, count: count - fresh, history, counter: counter + fresh}
     const payloads = fresh === 0 ? all : all.slice(fresh)
@@ -103,7 +115,9 @@ export class Deliveries {
     const {sequence, counter, author} = entry
     const description = decodeDescription(entry.body)
     if (!description) return false
-    const isRepeat = counter < this.historyAt(now, entry, counter).next
+    const history = this.historyAt(now, entry, counter)
+    const isRepeat = counter < history.next
+    if (!history.last.broker) history.last = {sequence, broker: this.broker, atMs: now}
     this.nextSequence = Math.max(this.nextSequence, sequence + 1)
     const file = {...description, topic: this.topic, publisher: author.name, sequence, redelivered: again}
     this.files.set(author.id, {sequence, sink: isRepeat ? undefined : this.consumer.file(now, file)})
@@ -123,7 +137,7 @@ export class Deliveries {
       return true
     }
     history.next = counter + 1
-    history.sequence = entry.sequence
+    history.last = {sequence: Math.max(entry.sequence, this.nextSequence - 1), broker: this.broker, atMs: now}
     this.counts.messagesDelivered++
     const settle = this.settlement.expect(step, 64 * 1024)
     file.sink.end(now, entry.body.toString('hex'), (at, refusal) => settle(at, 1, refusal))
@@ -143,7 +157,8 @@ export class Deliveries {
     this.histories.set(author.id, history)
     if (this.histories.size > MAX_PUBLISHERS) this.histories.delete(this.histories.keys().next().value!)
     const isRepeat = counter < history.next
-    if (history.skipTo(counter) && known && history.gapsSeen === this.gaps) this.gap(now, history.sequence + 1, null)
+    if (history.skipTo(counter) && known && history.gapsSeen === this.gaps)
+      this.gap(now, history.last.sequence + 1, null)
     if (!isRepeat) history.gapsSeen = this.gaps
     return history
   }

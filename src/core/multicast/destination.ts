@@ -4,7 +4,8 @@ import type {Addressee} from './topic-context.js'
 import {Window} from './window.js'
 
 export type Start = BodyOf<typeof START>
-export type Previous = NonNullable<BodyOf<typeof STARTED>['previous']>
+export type Started = BodyOf<typeof STARTED>
+export type Previous = NonNullable<Started['previous']>
 
 /** One run of a subscriber in one slot of a topic. */
 export class Destination {
@@ -23,8 +24,10 @@ export class Destination {
   /** Set once it has asked to leave: called when nothing is in flight to it. */
   onDrained: ((now: number) => void) | undefined
   leaving = false
-  /** How far it had got under another broker, until that has been checked for a gap. */
+  /** How far it had got under other brokers. */
   previous: Previous | undefined
+  subscribedAtMs = Infinity
+  toldOfGapAtMs = -Infinity
   deaf = false
 
   lastAck = -1

@@ -1,61 +1,96 @@
-import type {Destination, Previous} from './destination.js'
+import type {Resume} from '../wire/publisher-messages.js'
+import type {Destination, Previous, Started} from './destination.js'
 import type {Session} from './session.js'
 
-/** How long the last broker's publishers have to find this one. */
+/** How long another broker's publishers have to find this one. */
 const GRACE_MS = 10_000
 const MAX_PUBLISHERS = 4096
 
+/** The furthest that anybody got with one publisher under another broker. */
+interface Sighting {
+  readonly next: number
+  readonly broker: string
+  readonly sequence: number
+  readonly atMs: number
+  readonly reportedAtMs: number
+}
+
 /**
- * Finds what a subscriber lost with the last broker. Subscribers are each other's witnesses: if one got further with
- * a publisher than another, and that publisher does not come back to make it up, the other has a gap.
+ * Finds what a subscriber has lost with another broker, one that died or one across a split. Subscribers are each
+ * other's witnesses: if one got further with a publisher, and that does not come to make it up, the other has a gap.
  */
 export class Handover {
   dueAtMs = Infinity
-  private readonly furthest = new Map<string, {readonly next: number; readonly sequence: number}>()
+  private readonly sightings = new Map<string, Sighting>()
   private readonly resumed = new Map<string, Session>()
+  private arrivals: {readonly resume: Resume; readonly atMs: number}[] = []
 
-  report(now: number, destination: Destination, previous: Previous): void {
+  report(now: number, destination: Destination, {subscribedForMs, previous}: Started): void {
+    destination.subscribedAtMs = now - subscribedForMs
+    if (!previous) return
     destination.previous = previous
-    for (const [id, next, sequence] of previous.positions) {
-      if (next > (this.furthest.get(id)?.next ?? 0)) remember(this.furthest, id, {next, sequence})
+    // It reports a gap by itself on joining a stream that is under way.
+    if (destination.start.midStream) destination.toldOfGapAtMs = now
+    for (const [id, next, brokerIndex, sequence, agoMs] of previous.positions) {
+      const broker = previous.brokers[brokerIndex]?.[0]
+      if (!broker || next <= (this.sightings.get(id)?.next ?? 0)) continue
+      remember(this.sightings, id, {next, broker, sequence, atMs: now - agoMs, reportedAtMs: now})
     }
-    if (this.dueAtMs === Infinity) this.dueAtMs = now + GRACE_MS
+    this.dueAtMs = now + GRACE_MS
   }
 
-  publisherCame(session: Session): void {
-    if (session.resume) remember(this.resumed, session.author.id, session)
+  publisherCame(now: number, session: Session): void {
+    if (!session.resume) return
+    remember(this.resumed, session.author.id, session)
+    if (session.resume.launched > 0) this.arrivals.push({resume: session.resume, atMs: now})
+    if (this.arrivals.length > MAX_PUBLISHERS) this.arrivals.shift()
+    this.dueAtMs = Math.min(this.dueAtMs, now + GRACE_MS)
   }
 
   publisherWent(now: number, session: Session): void {
-    if (session.resume && this.dueAtMs === Infinity) this.dueAtMs = now + GRACE_MS
+    if (session.resume) this.dueAtMs = now + GRACE_MS
   }
 
-  /** Returns those that have a gap, each with the sequence number at which it begins. */
-  tick(destinations: readonly Destination[]): [Destination, number][] {
+  /** Returns those that have a gap. */
+  tick(now: number, destinations: readonly Destination[]): Destination[] {
     this.dueAtMs = Infinity
-    const gaps: [Destination, number][] = []
-    for (const destination of destinations) {
-      const {previous} = destination
-      if (!previous || !this.hasMissed(destination.name, previous)) continue
-      gaps.push([destination, previous.sequence])
-      destination.previous = undefined
-    }
-    return gaps
+    const lacking = destinations.filter((destination) => this.hasMissed(destination) || this.wasPassedOver(destination))
+    this.arrivals = []
+    for (const destination of lacking) destination.toldOfGapAtMs = now
+    return lacking
   }
 
-  private hasMissed(name: string, {sequence, behind, positions}: Previous): boolean {
-    if (behind && this.resumed.size === 0) return true
-    const own = new Map(positions.map(([id, next]) => [id, next]))
-    for (const [id, furthest] of this.furthest) {
-      const next = own.get(id)
-      // A publisher that it never heard counts only if it spoke after the last message that it did hear.
-      if (next === undefined ? furthest.sequence < sequence : next >= furthest.next) continue
-      const session = this.resumed.get(id)
-      if (!session || session.resume?.writtenOff.includes(name)) return true
-      if (!session.open && session.launched < furthest.next) return true
+  /** A publisher is a witness too: its last broker launched messages without counting this subscriber in. */
+  private wasPassedOver({name, subscribedAtMs, toldOfGapAtMs}: Destination): boolean {
+    return this.arrivals.some(({resume, atMs}) => {
+      const launchedAtMs = atMs - resume.launchedAgoMs
+      return Math.max(subscribedAtMs, toldOfGapAtMs) < launchedAtMs && !resume.owed.some((owed) => owed.name === name)
+    })
+  }
+
+  private hasMissed({name, previous, subscribedAtMs, toldOfGapAtMs}: Destination): boolean {
+    if (previous?.behind && toldOfGapAtMs === -Infinity && this.resumed.size === 0) return true
+    for (const [id, sighting] of this.sightings) {
+      if (sighting.reportedAtMs <= toldOfGapAtMs || !isOwed(id, sighting, previous, subscribedAtMs)) continue
+      if (!makesGood(this.resumed.get(id), name, sighting.next)) return true
     }
     return false
   }
+}
+
+/** The publisher has come back knowing of this subscriber, and has not gone again before resending up to `next`. */
+function makesGood(session: Session | undefined, name: string, next: number): boolean {
+  const owed = session?.resume?.owed.find((debt) => debt.name === name)
+  if (!session?.resume || !owed || session.resume.writtenOff.includes(name)) return false
+  return session.open || Math.max(session.launched, owed.from) >= next
+}
+
+/** The sighted message was sent while this subscriber was listening, and it has not had it. */
+function isOwed(id: string, sighting: Sighting, previous: Previous | undefined, subscribedAtMs: number): boolean {
+  const own = previous?.positions.find(([publisher]) => publisher === id)
+  if (own) return own[1] < sighting.next
+  const shared = previous?.brokers.findLast(([broker]) => broker === sighting.broker)
+  return shared ? shared[1] <= sighting.sequence : subscribedAtMs < sighting.atMs
 }
 
 function remember<Value>(map: Map<string, Value>, id: string, value: Value): void {

@@ -13,8 +13,8 @@ export interface LapseRange {
 export class History {
   /** The counter of the first message that has not come. */
   next = 0
-  /** The sequence number of the last that has. */
-  sequence = 0
+  /** Of the last that has: its sequence number, its broker's instance, and when it came. */
+  last = {sequence: 0, broker: '', atMs: 0}
   /** In order. Any other message below `next` was handed to the consumer, and not refused. */
   private readonly lapses: LapseRange[] = []
 

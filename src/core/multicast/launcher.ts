@@ -221,7 +221,7 @@ export class Launcher {
     for (const {name, instance, from, to} of resent ? resume.owed : []) {
       const destination = this.seating.named(name)
       const reachable = destination !== undefined && destination.state !== 'lost'
-      const again = destination?.addressee.instance !== instance
+      const again = destination?.addressee.instance !== instance || destination.state === 'away'
       if (!fixed) {
         if (reachable && again && !destination.leaving) exceptions.set(destination.slot, AGAIN)
       } else if (from < counter + count && to > counter) {

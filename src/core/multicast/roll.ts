@@ -130,7 +130,7 @@ export class Roll {
   }
 
   /** What the next broker must know, when messages below `sent` have gone to an earlier one. */
-  resume(sent: number): Resume {
+  resume(sent: number, launchedAgoMs: number): Resume {
     const owed = new Map<string, Resume['owed'][number]>()
     for (const {first, end, cohort, undecided} of this.runs) {
       for (const {recipient, instance} of cohort.present) {
@@ -144,7 +144,7 @@ export class Roll {
     }
     const neverGotIt = ({lapse}: Recipient): boolean => ['absent', 'failed', 'timeout'].includes(lapse?.reason ?? '')
     const writtenOff = [...this.recipients.values()].filter(neverGotIt).map(({name}) => name)
-    return {launched, sent, owed: [...owed.values()], writtenOff}
+    return {launched, sent, launchedAgoMs, owed: [...owed.values()], writtenOff}
   }
 
   private required(expected: number): number {

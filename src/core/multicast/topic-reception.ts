@@ -1,5 +1,5 @@
 import type {Instance} from '../wire/fields.js'
-import {STARTED} from '../wire/multicast-messages.js'
+import {MAX_LINEAGE, STARTED} from '../wire/multicast-messages.js'
 import type {Consumer} from './consumer.js'
 import {Deliveries} from './deliveries.js'
 import type {Previous, Start} from './destination.js'
@@ -13,7 +13,10 @@ export class TopicReception {
   inlet: Inlet | undefined
   private readonly deliveries: Deliveries
   private readonly lastSlots = new Map<Instance, number>()
+  private subscribedAtMs: number | undefined
+  /** As it was at the last change of broker. */
   private previous: Previous | null = null
+  private changedAtMs = 0
 
   constructor(
     topic: string,
@@ -34,8 +37,15 @@ export class TopicReception {
       this.leaveInlet(now, start, broker.instance, afterSplit)
       this.inlet = new Inlet(start, broker, this.deliveries, this.context)
       this.inlet.configure(policy)
+      this.deliveries.broker = broker.instance
     }
-    this.context.network.send(broker.address, STARTED, {slot: start.slot, previous: this.previous})
+    this.subscribedAtMs ??= now
+    const subscribedForMs = Math.round(now - this.subscribedAtMs)
+    this.context.network.send(broker.address, STARTED, {
+      slot: start.slot,
+      subscribedForMs,
+      previous: this.previousAt(now),
+    })
   }
 
   /** Nothing more will come. An eviction cuts short whatever was on its way. */
@@ -47,6 +57,23 @@ export class TopicReception {
     if (evicted) deliveries.gap(now, Math.min(deliveries.nextSequence, ...cutShort), null)
   }
 
+  private previousAt(now: number): Previous | null {
+    const {previous} = this
+    const sinceMs = Math.round(now - this.changedAtMs)
+    return (
+      previous && {
+        ...previous,
+        positions: previous.positions.map(([id, next, broker, sequence, agoMs]) => [
+          id,
+          next,
+          broker,
+          sequence,
+          agoMs + sinceMs,
+        ]),
+      }
+    )
+  }
+
   private leaveInlet(now: number, start: Start, broker: Instance, afterSplit: boolean): void {
     const {inlet: old, deliveries} = this
     const {sequence, missedFrom} = start
@@ -55,9 +82,19 @@ export class TopicReception {
     const sameStream = old?.broker.instance === broker && old.start.stream === start.stream
 
     if (old && !sameStream) {
-      this.previous = {sequence: deliveries.nextSequence, behind: old.isBehind, positions: deliveries.positions()}
+      const {nextSequence} = deliveries
+      const brokers: Previous['brokers'] = [...(this.previous?.brokers ?? []), [old.broker.instance, nextSequence]]
+      if (brokers.length > MAX_LINEAGE) brokers.shift()
+      const others = brokers.map(([instance]) => (instance === broker ? 'this one' : instance))
+      this.previous = {
+        sequence: nextSequence,
+        behind: old.isBehind,
+        brokers,
+        positions: deliveries.positions(now, others),
+      }
+      this.changedAtMs = now
       // A broker that has only now taken over has sent nothing, and the publishers will bring it what is unfinished.
-      if (start.midStream || afterSplit) deliveries.gap(now, Math.min(deliveries.nextSequence, ...cutShort), null)
+      if (start.midStream || afterSplit) deliveries.gap(now, Math.min(nextSequence, ...cutShort), null)
       return
     }
     if (missedFrom !== null) {

@@ -3,7 +3,7 @@ import {type Ack, type LAPSE, LAPSE_NOTED} from '../wire/multicast-messages.js'
 import {type Progress, PUBLISH_ACCEPTED} from '../wire/publisher-messages.js'
 import {Attendance} from './attendance.js'
 import {Chaser} from './chaser.js'
-import type {Destination, Previous} from './destination.js'
+import type {Destination, Started} from './destination.js'
 import {Handover} from './handover.js'
 import {Launcher} from './launcher.js'
 import {Ledger} from './ledger.js'
@@ -61,7 +61,7 @@ export class TopicRelay implements Contender {
   open(now: number, session: Session): void {
     for (const other of this.launcher.sessions) if (other.author.id === session.author.id) this.close(now, other)
     this.launcher.sessions.add(session)
-    this.handover.publisherCame(session)
+    this.handover.publisherCame(now, session)
     session.stream.send(PUBLISH_ACCEPTED, {reliable: session.reliable, rollCall: this.seating.rollCall(now, true)})
   }
 
@@ -74,14 +74,13 @@ export class TopicRelay implements Contender {
     for (const leaver of this.seating.leavers) this.attendance.checkDrained(now, leaver)
   }
 
-  started(now: number, destination: Destination, previous: Previous | null): void {
+  started(now: number, destination: Destination, started: Started): void {
     if (destination.state !== 'starting') return
     destination.state = 'attached'
     destination.pollsUnheeded = 0
     destination.window.excuseLossesBelow(this.sender.sentTo(destination.window))
-    if (!previous) return
-    this.ledger.sequence = Math.max(this.ledger.sequence, previous.sequence)
-    this.handover.report(now, destination, previous)
+    this.handover.report(now, destination, started)
+    this.ledger.sequence = Math.max(this.ledger.sequence, started.previous?.sequence ?? 0)
   }
 
   acknowledged(now: number, destination: Destination, ack: Ack): void {
@@ -123,8 +122,8 @@ export class TopicRelay implements Contender {
       }
     }
     if (now >= this.handover.dueAtMs) {
-      for (const [destination, from] of this.handover.tick(seating.served)) {
-        this.launcher.launchGap(destination, from, false)
+      for (const destination of this.handover.tick(now, seating.served)) {
+        this.launcher.launchGap(destination, destination.previous?.sequence ?? destination.start.sequence, false)
       }
     }
     this.free(now)

@@ -16,7 +16,7 @@ const ABANDON_MS = 10_000
 const TRANSIENT_REFUSALS = ['NOT_SERVING', 'NOT_SERVED']
 
 export interface LinkListener {
-  request(): BodyOf<typeof PUBLISH>
+  request(now: number): BodyOf<typeof PUBLISH>
   accepted(now: number, stream: Stream, acceptance: BodyOf<typeof PUBLISH_ACCEPTED>): void
   message(now: number, message: Message): void
   drained(): void
@@ -97,7 +97,7 @@ export class BrokerLink implements Timed {
       },
     })
     this.stream = stream
-    stream.send(PUBLISH, this.listener.request())
+    stream.send(PUBLISH, this.listener.request(startMs))
   }
 
   private retry(now: number, error: MusterError): void {

@@ -46,6 +46,7 @@ class Publication implements Publisher, Timed {
   private blocked = false
   private stirred = false
   private progressAtMs: number
+  private launchedAtMs = 0
   private readyAtMs: number
   private lingerUntilMs = Infinity
   private fileBytes: number | undefined
@@ -68,7 +69,7 @@ class Publication implements Publisher, Timed {
       station,
       {searchUntilMs: this.readyAtMs, tryUntilMs},
       {
-        request: () => this.request(),
+        request: (now) => this.request(now),
         accepted: (now, stream, {reliable, rollCall}) => {
           this.upload?.close()
           this.upload = new Upload(stream, this.outbox, () => (this.stirred = true))
@@ -183,7 +184,7 @@ class Publication implements Publisher, Timed {
     return !this.blocked
   }
 
-  private request(): BodyOf<typeof PUBLISH> {
+  private request(now: number): BodyOf<typeof PUBLISH> {
     const {roll, outbox, options, id, name, timeoutMs} = this
     if (roll.reliable) roll.writeOff(outbox.firstKept, {reason: 'timeout'})
     else {
@@ -191,7 +192,7 @@ class Publication implements Publisher, Timed {
       roll.launch(this.sent)
       outbox.release(this.sent, this.sent)
     }
-    const resume = this.sent > 0 && roll.reliable ? roll.resume(this.sent) : null
+    const resume = this.sent > 0 && roll.reliable ? roll.resume(this.sent, now - this.launchedAtMs) : null
     const {topic, require = null, unreliable = false} = options
     return {topic, id, name, require, unreliable, timeoutMs, resume}
   }
@@ -207,6 +208,7 @@ class Publication implements Publisher, Timed {
   private progressed(now: number, {rollCall, launched, fileBytes, verdicts, moving, stragglers}: Progress): void {
     const {roll} = this
     if (moving || verdicts.length > 0 || launched > roll.launched) this.progressAtMs = now
+    if (launched > roll.launched) this.launchedAtMs = now
     if (rollCall) roll.call(rollCall)
     roll.launch(Math.min(launched, this.sent))
     for (const verdict of verdicts) roll.judge(verdict)

@@ -15,6 +15,7 @@ import type {Directory, Riders, Subscription} from './topic-contracts.js'
 
 /** After this many the input is read again, so that bulk data delays neither acknowledgements nor heartbeats. */
 const PACKETS_PER_TICK = 48
+const REUNION_MS = 4000
 
 /** The broker's side of multicast: takes publishers' streams, and gets what they send to each topic's subscribers. */
 export function attachRelay(station: Station, directory: Directory, riders: Riders): Relay {
@@ -30,6 +31,7 @@ class BrokerRelay implements Relay, Timed {
   private readonly scheduler = new Scheduler<TopicRelay>()
   private readonly counts: RelayCounts
   private earliestMs = Infinity
+  private servingSinceMs = -Infinity
   private numbersIssued = 0
 
   constructor(
@@ -41,7 +43,7 @@ class BrokerRelay implements Relay, Timed {
     station.onStream(PUBLISH, (now, request, stream) => this.admit(now, request, stream))
     this.onFeedback(ACK, (topic, now, destination, ack) => topic.acknowledged(now, destination, ack))
     this.onFeedback(NAK, (topic, now, destination, nak) => topic.acknowledged(now, destination, nak))
-    this.onFeedback(STARTED, (topic, now, destination, {previous}) => topic.started(now, destination, previous))
+    this.onFeedback(STARTED, (topic, now, destination, started) => topic.started(now, destination, started))
     this.onFeedback(LAPSE, (topic, now, destination, lapse) => topic.lapsed(now, destination, lapse))
     this.onFeedback(STRAY, (topic, now, destination) => topic.strayed(now, destination))
     directory.watch({
@@ -133,7 +135,7 @@ class BrokerRelay implements Relay, Timed {
   }
 
   private admit(now: number, request: BodyOf<typeof PUBLISH>, stream: Stream): StreamListener {
-    if (!this.directory.isServing()) {
+    if (!this.directory.isServing() || this.awaitsSubscribers(now, request)) {
       throw new MusterError('NOT_SERVING', `${this.station.name} is not serving topics yet.`, ['Try again shortly.'])
     }
     const refusal = this.directory.refusePublisher(request.topic, request.name)
@@ -151,6 +153,13 @@ class BrokerRelay implements Relay, Timed {
       drained: () => session.drained(),
       closed: (at) => this.stir(topic).close(at, session),
     }
+  }
+
+  /** A broker that has just started may not have found the ring yet, where a publisher knows who is out there. */
+  private awaitsSubscribers(now: number, {topic, resume}: BodyOf<typeof PUBLISH>): boolean {
+    if (!resume || now >= this.servingSinceMs + REUNION_MS) return false
+    const registered = new Set(this.directory.subscribers(topic).map(({name}) => name))
+    return resume.owed.some(({name}) => !registered.has(name))
   }
 
   private serve(now: number, name: string): TopicRelay {
@@ -190,6 +199,7 @@ class BrokerRelay implements Relay, Timed {
   }
 
   private beginServing(now: number): void {
+    this.servingSinceMs = now
     for (const name of this.awaited) this.serve(now, name)
     this.awaited.clear()
   }

@@ -9,7 +9,8 @@ import {lapse, publisherId} from './publisher-messages.js'
 export const MAX_REPAIR_PACKETS = 12
 export const MAX_POLL_SLOTS = 200
 export const MAX_HOLES = 256
-export const MAX_POSITIONS = 12
+export const MAX_POSITIONS = 10
+export const MAX_LINEAGE = 4
 export const MAX_PAYLOAD_BYTES = 16_000
 export const MAX_SPREAD_MS = 252
 
@@ -279,18 +280,25 @@ export const START = defineControl(
   }),
 )
 
+/** A broker that it has left, and the sequence number that it expected next there. */
+const formerBroker = v.tuple([field.instance, position])
+/** A publisher, its next counter, and of its last message: the index of the broker, the sequence number, the age in ms. */
+const publisherPosition = v.tuple([publisherId, position, count, position, count])
+
 /** After a change of broker, `previous` says how far the subscriber had got with each recent publisher. */
 export const STARTED = defineControl(
   135,
   'STARTED',
   v.object({
     slot: uint32,
+    subscribedForMs: count,
     previous: v.nullable(
       v.object({
         sequence: position,
         /** It knew of packets that it never got. */
         behind: v.boolean(),
-        positions: v.pipe(v.array(v.tuple([publisherId, position, position])), v.maxLength(MAX_POSITIONS)),
+        brokers: v.pipe(v.array(formerBroker), v.maxLength(MAX_LINEAGE)),
+        positions: v.pipe(v.array(publisherPosition), v.maxLength(MAX_POSITIONS)),
       }),
     ),
   }),

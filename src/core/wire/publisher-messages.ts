@@ -42,6 +42,8 @@ const resume = v.object({
   launched: counter,
   /** Messages below this have been sent before. */
   sent: counter,
+  /** How long ago it last heard of a launch. */
+  launchedAgoMs: field.millis,
   owed: list(v.object({name, instance: field.instance, from: counter, to: counter})),
   /** Those that lack something which will not be sent again. */
   writtenOff: list(name),

@@ -1,0 +1,145 @@
+import {describe, expect, test} from 'vitest'
+
+import {deliveryWorld, fileOf, noise, numbered, reasons} from './support.js'
+
+const ABC = ['a', 'b', 'c']
+const SLOW_LINK = {sealed: false, bytesPerSecond: 2_000_000}
+
+describe("a subscriber's quick restart", () => {
+  test('resumes after the last processed message, and marks what the old run may have seen', () => {
+    const net = deliveryWorld({subscribers: ['a', ['b', {habits: {delayMs: 100}}]]})
+    const publisher = net.publisher().send(numbered(6))
+    net.until(() => net.b.log.processed.size === 3)
+    net.world.runFor(50)
+    net.b.restart()
+    net.until(() => net.b.texts.length > 0)
+
+    expect(publisher.send(['new']).finish()).toMatchObject({status: 'complete', delivered: ['a', 'b']})
+    expect(net.b.log.seen.map(({text, sequence, redelivered}) => [text, sequence, redelivered])).toEqual([
+      ['m3', 4, true],
+      ['m4', 5, true],
+      ['m5', 6, true],
+      ['new', 7, false],
+    ])
+    expect(net.a.texts).toEqual([...numbered(6), 'new'])
+  })
+
+  test('has the publisher read a file again from its first byte, before what follows it', () => {
+    const net = deliveryWorld({subscribers: ABC, ...SLOW_LINK})
+    const file = fileOf('release', noise(2_000_000))
+    const publisher = net.publisher().send([file, 'next'])
+    net.world.runFor(500)
+    net.b.restart()
+
+    expect(publisher.finish()).toMatchObject({status: 'complete', delivered: ABC})
+    expect(file.opened).toBe(2)
+    for (const name of ABC) expect(net[name].texts).toEqual(['release', 'next'])
+    expect(net.b.log.seen[0].redelivered).toBe(true)
+  })
+
+  test("is a gap if that file's publisher has gone", () => {
+    const net = deliveryWorld({subscribers: ['a', ['b', {habits: {delayMs: 5000}}]]})
+    net.publish([fileOf('release', noise(10_000))], {require: {count: 1}})
+    net.b.restart()
+    net.until(() => net.b.log.gaps.length > 0)
+    expect(net.b.log.gaps).toMatchObject([{from: 1, to: 1}])
+  })
+})
+
+test('one that returns long after it died is told what it missed', () => {
+  const net = deliveryWorld({subscribers: ['a', 'b']})
+  net.publish(['m1'])
+  net.b.crash()
+  net.world.runFor(3000)
+  expect(reasons(net.publish(['m2', 'm3']))).toEqual({b: 'absent'})
+  net.b.restart()
+  net.until(() => net.b.log.gaps.length > 0)
+  expect(net.b.log.gaps).toMatchObject([{from: 2, to: 3}])
+})
+
+describe('exactly once, in order, and with no gap, when in mid-stream at 5% loss', () => {
+  test.each([
+    ['the broker restarts', {}, (net) => net.broker.restart()],
+    ['the broker restarts knowing no peer', {multicast: false}, (net) => net.broker.restart({peers: []})],
+    ['the broker crashes and a standby takes over', {standby: true}, (net) => net.broker.crash()],
+    [
+      'the broker is unplugged and a standby takes over',
+      {standby: true},
+      (net) => net.links.partition([net.broker.host]),
+    ],
+  ])('%s', (_, setup, fault) => {
+    const net = deliveryWorld({subscribers: ABC, loss: 0.05, ...SLOW_LINK, ...setup})
+    const lines = numbered(10_000, 'm', 100)
+    const publisher = net.publisher().send(lines)
+    net.until(() => net.a.log.seen.length > 3000)
+    fault(net)
+
+    expect(publisher.finish()).toMatchObject({status: 'complete', delivered: ABC})
+    net.world.runFor(15_000)
+    for (const name of ABC) {
+      const sequences = net[name].log.seen.map(({sequence}) => sequence)
+      expect(net[name].texts).toEqual(lines)
+      expect(net[name].log.gaps).toEqual([])
+      expect(sequences.every((sequence, index) => index === 0 || sequence > sequences[index - 1])).toBe(true)
+    }
+  })
+})
+
+test('a failure that the last broker never heard of is not turned into a success by the repeat', () => {
+  const refuse = () => ({reason: 'write-failed', error: 'full'})
+  const net = deliveryWorld({subscribers: [['a', {habits: {refuse}}]]})
+  const mend = net.links.addRule(({message}) => (message?.type.name === 'LAPSE' ? 'drop' : undefined))
+  const publisher = net.publisher().send(['m'])
+  net.until(() => net.a.texts.length === 1)
+  net.broker.restart()
+  mend()
+  expect(reasons(publisher.finish())).toEqual({a: 'write-failed'})
+  expect(net.a.texts).toEqual(['m'])
+})
+
+test('when the broker goes and none comes, the outcome is unknown', () => {
+  const net = deliveryWorld({subscribers: [['a', {habits: {delayMs: 1000}}]]})
+  const publisher = net.publisher({timeoutMs: 3000}).send(['m'])
+  net.world.runFor(100)
+  net.broker.crash()
+  expect(publisher.finish()).toMatchObject({
+    status: 'unknown',
+    delivered: [],
+    missing: [{name: 'a', reason: 'pending'}],
+  })
+})
+
+test('what dies with both broker and publisher is a gap, on the word of one that got it', () => {
+  const net = deliveryWorld({subscribers: ['a', 'b']})
+  const mend = net.links.addRule(({to, message}) => (to === net.b.host && message?.type.bulk ? 'drop' : undefined))
+  const publisher = net.publisher().send(['m'])
+  net.until(() => net.a.texts.length === 1)
+  publisher.process.crash()
+  net.broker.restart()
+  mend()
+  net.world.runFor(12_000)
+  expect([net.a.log.gaps, net.b.log.gaps]).toMatchObject([[], [{from: 1, to: null}]])
+})
+
+test('when two brokers meet in a merge, each side learns that it has missed something', () => {
+  const net = deliveryWorld({subscribers: ['a', 'b'], standby: true})
+  const [left, right] = [net.publisher({name: 'left'}), net.publisher({name: 'right'})]
+  net.world.runFor(100)
+  const mend = net.links.partition([net.standby.host, net.b.host, right.process.host])
+  net.world.runFor(8000)
+  expect(reasons(left.send(['for a']).finish())).toEqual({b: 'absent'})
+  expect(reasons(right.send(['for b']).finish())).toEqual({a: 'absent'})
+
+  mend()
+  net.world.runFor(15_000)
+  expect([net.a.log.gaps, net.b.log.gaps]).toMatchObject([[{to: null}], [{to: null}]])
+  expect(net.publish(['for both'])).toMatchObject({status: 'complete', delivered: ['a', 'b']})
+})
+
+test('a broker that was itself paused cuts nobody off', () => {
+  const net = deliveryWorld({subscribers: ABC, attributes: {'ack-timeout': '500ms'}, ...SLOW_LINK})
+  const publisher = net.publisher().send([fileOf('release', noise(1_000_000))])
+  net.world.runFor(200)
+  net.broker.pause(900)
+  expect(publisher.finish().status).toBe('complete')
+})
