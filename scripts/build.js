@@ -1,9 +1,13 @@
-// Bundled, because a short command spends most of its life loading modules. Each command loads only its own chunks.
-import {readdirSync, rmSync} from 'node:fs'
+// A short command spends most of its life finding and compiling modules. So the source is bundled, each command into
+// chunks of its own, together with the small libraries that every command needs.
+import {readdirSync, readFileSync, rmSync, writeFileSync} from 'node:fs'
 import {join} from 'node:path'
 import {fileURLToPath} from 'node:url'
 
 import {build} from 'esbuild'
+
+/** Those that plugins must share with muster, and large ones that only some commands load. */
+const EXTERNAL = ['@oclif/core', 'ink', 'react', 'prom-client']
 
 const root = fileURLToPath(new URL('..', import.meta.url))
 const commands = readdirSync(join(root, 'src/commands'), {recursive: true})
@@ -11,7 +15,7 @@ const commands = readdirSync(join(root, 'src/commands'), {recursive: true})
   .map((path) => join('src/commands', path))
 
 rmSync(join(root, 'dist'), {recursive: true, force: true})
-await build({
+const {metafile} = await build({
   absWorkingDir: root,
   entryPoints: ['src/index.ts', {in: 'src/commands/support/main.ts', out: 'main'}, ...commands],
   outbase: 'src',
@@ -19,8 +23,18 @@ await build({
   chunkNames: 'chunks/[name]-[hash]',
   bundle: true,
   splitting: true,
-  packages: 'external',
+  // cli-table3 wants @colors/colors only to colour its own borders, and does without.
+  external: [...EXTERNAL, '@colors/colors'],
+  mainFields: ['module', 'main'],
   format: 'esm',
   platform: 'node',
   target: 'node20',
+  metafile: true,
 })
+
+const bundled = new Set(Object.keys(metafile.inputs).flatMap((path) => /.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(path) ?? []))
+const notices = [...bundled].sort().map((folder) => {
+  const licence = readdirSync(join(root, folder)).find((file) => /^licen[cs]e/i.test(file))
+  return `${folder.split('node_modules/').at(-1)}\n\n${readFileSync(join(root, folder, licence), 'utf8')}`
+})
+writeFileSync(join(root, 'dist/THIRD-PARTY-LICENSES.txt'), notices.join('\n\n'))
