@@ -6,6 +6,9 @@ import {setTimeout as sleep} from 'node:timers/promises'
 const PATIENCE_MS = 120_000
 const KERNEL_TICKS_PER_SECOND = 100
 
+/** NODE_EXTRA_CA_CERTS, for one, adds the same time and memory to every Node process, which would flatter a ratio. */
+const INHERITED = Object.fromEntries(Object.entries(process.env).filter(([name]) => !/^(NODE|MUSTER)_/.test(name)))
+
 export interface ProgramOptions {
   readonly env?: NodeJS.ProcessEnv
   /** A file to read stdin from. Without one, stdin is a pipe. */
@@ -47,7 +50,7 @@ export class Program {
     {env, stdin, stdout}: ProgramOptions,
   ) {
     const stdio = [stdin ? openSync(stdin, 'r') : 'pipe', stdout ? openSync(stdout, 'a') : 'pipe', 'pipe'] as const
-    this.child = spawn(argv[0]!, argv.slice(1), {env: {...process.env, ...env}, stdio: [...stdio]})
+    this.child = spawn(argv[0]!, argv.slice(1), {env: {...INHERITED, ...env}, stdio: [...stdio]})
     for (const file of stdio) if (file !== 'pipe') closeSync(file)
     if (this.child.stdout) {
       createInterface(this.child.stdout).on('line', (text) => this.lines.push({text, atMs: performance.now()}))

@@ -16,8 +16,11 @@ async function scene() {
   onTestFinished(() => fs.rmSync(outside, {recursive: true}))
   const folder = await SaveFolder.open(join(outside, 'inbox'))
   const receive = async (name, text, {executable = false, owner = 'web1'} = {}) => {
-    const draft = new DraftFile(folder, owner, {name, bytes: text.length, executable}, Promise.resolve())
-    await new Promise((written) => draft.write(Buffer.from(text), written))
+    let draft
+    await new Promise((written) => {
+      draft = new DraftFile(folder, owner, {name, bytes: text.length, executable}, Promise.resolve(), written)
+      draft.write(Buffer.from(text))
+    })
     return draft
   }
   return {outside, folder, receive, list: () => fs.readdirSync(folder.path), at: (name) => join(folder.path, name)}

@@ -7,9 +7,9 @@ import type {SaveFolder} from './save-folder.js'
 
 /** Each write is a trip to another thread, so chunks the size of a datagram are gathered first. */
 const GATHER_BYTES = 256 * 1024
-const GATHER_MS = 20
+const GATHER_MS = 50
 /** Syncing along the way keeps the last sync, which the publisher waits for, short. */
-const SYNC_BYTES = 2 * 1024 * 1024
+const SYNC_BYTES = 4 * 1024 * 1024
 
 /** A file being received. Nothing appears under its name until all of it is on disk and matches its SHA-256. */
 export class DraftFile {
@@ -19,9 +19,11 @@ export class DraftFile {
   private handle: FileHandle | undefined
   private steps: Promise<void> = Promise.resolve()
   private failure: unknown
-  private gathered: Buffer[] = []
+  /** Reused, since fresh buffers at this rate keep the garbage collector busy. */
+  private readonly spareBlocks: Buffer[] = []
+  private block: Buffer | undefined
   private gatheredBytes = 0
-  private whenWritten: (() => void)[] = []
+  private gatheredChunks = 0
   private gatherTimer: NodeJS.Timeout | undefined
   private writtenBytes = 0
   private syncedBytes = 0
@@ -33,6 +35,8 @@ export class DraftFile {
     private readonly file: FileDescription,
     /** The draft is not created before this, lest a sweep take it for an old one. */
     swept: Promise<unknown>,
+    /** The next so many chunks are done with: written, or dropped after a failure, which only `commit` reports. */
+    private readonly onWritten: (chunks: number) => void,
   ) {
     this.path = folder.draftPath(owner)
     void this.step(async () => {
@@ -43,13 +47,16 @@ export class DraftFile {
     })
   }
 
-  /** `written` is called even after a failure, which only `commit` reports. */
-  write(chunk: Buffer, written: () => void): void {
-    this.gathered.push(chunk)
-    this.whenWritten.push(written)
+  write(chunk: Buffer): void {
+    if (this.block && this.gatheredBytes + chunk.length > this.block.length) this.flush()
+    if (!this.block) {
+      const spare = chunk.length <= GATHER_BYTES ? this.spareBlocks.pop() : undefined
+      this.block = spare ?? Buffer.allocUnsafe(Math.max(GATHER_BYTES, chunk.length))
+      this.gatherTimer = setTimeout(() => this.flush(), GATHER_MS)
+    }
+    this.block.set(chunk, this.gatheredBytes)
     this.gatheredBytes += chunk.length
-    if (this.gatheredBytes >= GATHER_BYTES) this.flush()
-    else this.gatherTimer ??= setTimeout(() => this.flush(), GATHER_MS)
+    this.gatheredChunks++
   }
 
   /** Puts the file in place and returns its path. */
@@ -92,10 +99,15 @@ export class DraftFile {
   }
 
   private flush(): void {
-    const [block, whenWritten] = [Buffer.concat(this.gathered, this.gatheredBytes), this.whenWritten]
+    const {block, gatheredBytes, gatheredChunks} = this
+    if (!block) return
     clearTimeout(this.gatherTimer)
-    ;[this.gathered, this.gatheredBytes, this.whenWritten, this.gatherTimer] = [[], 0, [], undefined]
-    void this.step(() => this.append(block)).then(() => whenWritten.forEach((written) => written()))
+    this.block = undefined
+    this.gatheredBytes = this.gatheredChunks = 0
+    void this.step(() => this.append(block.subarray(0, gatheredBytes))).then(() => {
+      this.spareBlocks.push(block)
+      this.onWritten(gatheredChunks)
+    })
   }
 
   private async append(block: Buffer): Promise<void> {

@@ -95,12 +95,16 @@ export class Inbox implements Consumer {
 
   file(_now: number, file: IncomingFile): FileSink {
     const {folder} = this.settings
-    const draft = folder && new DraftFile(folder, this.host.name(), file, this.sweep())
+    const unwritten: ((now: number) => void)[] = []
+    const onWritten = (chunks: number): void =>
+      this.host.act((now) => unwritten.splice(0, chunks).forEach((written) => written(now)))
+    const draft = folder && new DraftFile(folder, this.host.name(), file, this.sweep(), onWritten)
     if (draft) this.drafts.add(draft)
     return {
       write: (chunk, written) => {
-        if (draft) draft.write(chunk, () => this.host.act(written))
-        else queueMicrotask(() => this.host.act(written))
+        unwritten.push(written)
+        if (draft) draft.write(chunk)
+        else queueMicrotask(() => onWritten(1))
       },
       end: (_at, sha256, settle) =>
         this.enqueue(async () => {
