@@ -28,7 +28,6 @@ export class Attendance {
 
     const heir = this.seat(now, addressee)
     if (!held) return
-    this.seating.arrange()
     this.launcher.replay(held, heir)
     this.context.counts.subscribersResumed++
   }
@@ -82,11 +81,16 @@ export class Attendance {
     this.checkDrained(now, destination)
   }
 
-  /** Starts the same run afresh at the head of the stream, with a gap for whatever it has missed. */
+  /** Starts the same run afresh at the head of the stream, with what is still in flight to it or else a gap. */
   reseat(now: number, destination: Destination): void {
-    this.writeOff(destination, {reason: 'timeout'})
-    if (destination.leaving) this.checkDrained(now, destination)
-    else this.seat(now, destination.addressee)
+    const {state, leaving, catchingUp, addressee} = destination
+    // One that strays again in the slot where it had to catch up might otherwise be sent the same for ever.
+    const replay = state === 'attached' && !leaving && !catchingUp
+    if (!replay) this.writeOff(destination, {reason: 'timeout'})
+    if (leaving) return this.checkDrained(now, destination)
+    const heir = this.seat(now, addressee)
+    destination.awayAtMark = 0
+    if (replay) this.launcher.replay(destination, heir)
   }
 
   private seat(now: number, addressee: Addressee): Destination {

@@ -29,8 +29,7 @@ export class Handover {
     destination.subscribedAtMs = now - subscribedForMs
     if (!previous) return
     destination.previous = previous
-    // It reports a gap by itself on joining a stream that is under way.
-    if (destination.start.midStream) destination.toldOfGapAtMs = now
+    if (previous.toldOfGap) destination.toldOfGapAtMs = now
     for (const [id, next, brokerIndex, sequence, agoMs] of previous.positions) {
       const broker = previous.brokers[brokerIndex]?.[0]
       if (!broker || next <= (this.sightings.get(id)?.next ?? 0)) continue
@@ -64,7 +63,7 @@ export class Handover {
   private wasPassedOver({name, subscribedAtMs, toldOfGapAtMs}: Destination): boolean {
     return this.arrivals.some(({resume, atMs}) => {
       const launchedAtMs = atMs - resume.launchedAgoMs
-      return Math.max(subscribedAtMs, toldOfGapAtMs) < launchedAtMs && !resume.owed.some((owed) => owed.name === name)
+      return Math.max(subscribedAtMs, toldOfGapAtMs) < launchedAtMs && !debtTo(name, resume)
     })
   }
 
@@ -78,11 +77,15 @@ export class Handover {
   }
 }
 
-/** The publisher has come back knowing of this subscriber, and has not gone again before resending up to `next`. */
+/** What the publisher will resend to this subscriber, unless it does not know of it or has given up on part. */
+function debtTo(name: string, resume: Resume): Resume['owed'][number] | undefined {
+  return resume.writtenOff.includes(name) ? undefined : resume.owed.find((debt) => debt.name === name)
+}
+
+/** The publisher has come back, and has not gone again before resending up to `next`. */
 function makesGood(session: Session | undefined, name: string, next: number): boolean {
-  const owed = session?.resume?.owed.find((debt) => debt.name === name)
-  if (!session?.resume || !owed || session.resume.writtenOff.includes(name)) return false
-  return session.open || Math.max(session.launched, owed.from) >= next
+  const debt = session?.resume && debtTo(name, session.resume)
+  return debt !== undefined && (session!.open || Math.max(session!.launched, debt.from) >= next)
 }
 
 /** The sighted message was sent while this subscriber was listening, and it has not had it. */

@@ -94,6 +94,7 @@ export class Launcher {
 
   /** Sends a new run what its last one had not processed, ahead of anything newer. */
   replay(old: Destination, heir: Destination): void {
+    this.seating.arrange()
     for (const [{entry, session, slack}, {skip, again}] of this.ledger.unsettled(old)) {
       heir.catchingUp = true
       if (entry.kind === 'end') this.needAgain(heir, session!, entry)

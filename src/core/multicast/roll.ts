@@ -9,6 +9,8 @@ interface Recipient {
   wasPresent: boolean
   /** The first reason why it lacks a message. */
   lapse: Lapse | undefined
+  /** A message never reached it, and it has not been heard from since, so it may not know. */
+  unaware: boolean
 }
 
 /** The destinations of the messages launched under one roll call. */
@@ -142,8 +144,7 @@ export class Roll {
     for (const {name, instance} of this.rollCall.present) {
       if (!owed.has(name)) owed.set(name, {name, instance, from: launched, to: launched})
     }
-    const neverGotIt = ({lapse}: Recipient): boolean => ['absent', 'failed', 'timeout'].includes(lapse?.reason ?? '')
-    const writtenOff = [...this.recipients.values()].filter(neverGotIt).map(({name}) => name)
+    const writtenOff = [...this.recipients.values()].filter(({unaware}) => unaware).map(({name}) => name)
     return {launched, sent, launchedAgoMs, owed: [...owed.values()], writtenOff}
   }
 
@@ -165,6 +166,7 @@ export class Roll {
     for (const {name, ...lapse} of missing) {
       const recipient = this.recipient(name)
       // For the publication as a whole, one that was there for its beginning has died during it.
+      recipient.unaware = true
       recipient.lapse ??= recipient.wasPresent && lapse.reason === 'absent' ? {reason: 'failed'} : lapse
     }
     return {
@@ -180,7 +182,7 @@ export class Roll {
     const {recipients} = this
     const known = recipients.get(name)
     if (known) return known
-    const recipient = {name, bit: 1n << BigInt(recipients.size), wasPresent: false, lapse: undefined}
+    const recipient = {name, bit: 1n << BigInt(recipients.size), wasPresent: false, lapse: undefined, unaware: false}
     recipients.set(name, recipient)
     return recipient
   }
@@ -224,6 +226,7 @@ export class Roll {
 function decide(run: Run, recipient: Recipient, lapse: Lapse | undefined): void {
   if (!(run.undecided & recipient.bit)) return
   run.undecided ^= recipient.bit
+  recipient.unaware = lapse !== undefined && ['absent', 'failed', 'timeout'].includes(lapse.reason)
   if (lapse) {
     run.lapses.push({name: recipient.name, ...lapse})
     recipient.lapse ??= lapse

@@ -1,5 +1,5 @@
 import type {Instance} from '../wire/fields.js'
-import {MAX_LINEAGE, STARTED} from '../wire/multicast-messages.js'
+import {MAX_LINEAGE, STARTED, STRAY} from '../wire/multicast-messages.js'
 import type {Consumer} from './consumer.js'
 import {Deliveries} from './deliveries.js'
 import type {Previous, Start} from './destination.js'
@@ -48,6 +48,13 @@ export class TopicReception {
     })
   }
 
+  /** A broker that this subscriber is back with may think that it never left. */
+  admitted(broker: Inlet['broker'], policy: Policy): void {
+    const slot = this.lastSlots.get(broker.instance)
+    if (this.inlet?.broker.instance === broker.instance) this.inlet.configure(policy)
+    else if (slot !== undefined) this.context.network.send(broker.address, STRAY, {slot})
+  }
+
   /** Nothing more will come. An eviction cuts short whatever was on its way. */
   end(now: number, evicted: boolean): void {
     const {inlet, deliveries} = this
@@ -86,15 +93,17 @@ export class TopicReception {
       const brokers: Previous['brokers'] = [...(this.previous?.brokers ?? []), [old.broker.instance, nextSequence]]
       if (brokers.length > MAX_LINEAGE) brokers.shift()
       const others = brokers.map(([instance]) => (instance === broker ? 'this one' : instance))
+      // A broker that has only now taken over has sent nothing, and the publishers will bring it what is unfinished.
+      const toldOfGap = start.midStream || afterSplit
       this.previous = {
         sequence: nextSequence,
         behind: old.isBehind,
+        toldOfGap,
         brokers,
         positions: deliveries.positions(now, others),
       }
       this.changedAtMs = now
-      // A broker that has only now taken over has sent nothing, and the publishers will bring it what is unfinished.
-      if (start.midStream || afterSplit) deliveries.gap(now, Math.min(nextSequence, ...cutShort), null)
+      if (toldOfGap) deliveries.gap(now, Math.min(nextSequence, ...cutShort), null)
       return
     }
     if (missedFrom !== null) {

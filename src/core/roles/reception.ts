@@ -95,8 +95,8 @@ class Reception implements Timed {
     return undefined
   }
 
-  private admitted(now: number, {topic, attributes}: Admission): void {
-    this.topics.get(topic)?.inlet?.configure(attributes)
+  private admitted(now: number, {topic, broker, attributes}: Admission): void {
+    this.topics.get(topic)?.admitted(broker, attributes)
     const early = this.earlyStarts.get(topic)
     this.earlyStarts.delete(topic)
     if (early) this.start(now, early.start, early.broker)

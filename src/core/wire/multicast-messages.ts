@@ -297,6 +297,8 @@ export const STARTED = defineControl(
         sequence: position,
         /** It knew of packets that it never got. */
         behind: v.boolean(),
+        /** It has reported a gap for this change of broker by itself. */
+        toldOfGap: v.boolean(),
         brokers: v.pipe(v.array(formerBroker), v.maxLength(MAX_LINEAGE)),
         positions: v.pipe(v.array(publisherPosition), v.maxLength(MAX_POSITIONS)),
       }),
