@@ -1,7 +1,8 @@
 import {type Transport, TRANSPORTS} from '../core/diagnosis/evidence.js'
 import type {Diagnosis, MemberDiagnosis} from '../runtime/doctor/doctor.js'
+import {formatBytes} from './bytes.js'
 import {type Column, type Display, renderTable} from './table.js'
-import {formatBytes, formatDuration, formatFailure, paint, plural, printable} from './text.js'
+import {formatDuration, formatFailure, paint, plural, printable} from './text.js'
 
 /** The doctor's report, with the config file that the command read. */
 export type ShownDiagnosis = Diagnosis & {readonly local: {readonly configFile: string | null}}

@@ -1,7 +1,5 @@
 import {styleText} from 'node:util'
 
-import bytes from 'bytes'
-
 import type {Failure} from '../core/errors.js'
 
 // Controls, line separators, and the marks that reorder text.
@@ -53,10 +51,4 @@ export function formatDuration(ms: number): string {
 
 export function plural(count: number, noun: string): string {
   return `${count} ${noun}${count === 1 ? '' : 's'}`
-}
-
-/** Three digits or so, in powers of 1,024: `512B`, `1.5KiB`, `208KiB`. */
-export function formatBytes(count: number): string {
-  const inUnit = count / 1024 ** Math.floor(Math.log2(Math.max(1, count)) / 10)
-  return bytes.format(count, {decimalPlaces: inUnit < 10 ? 1 : 0})!.replace(/([KMGTP])B/i, '$1iB')
 }

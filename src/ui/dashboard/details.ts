@@ -1,12 +1,13 @@
 import type {Snapshot} from '../../runtime/dashboard/snapshot.js'
-import {formatBytes, formatDuration, plural} from '../text.js'
+import {formatBytes} from '../bytes.js'
+import {formatDuration, plural} from '../text.js'
 import {eventsPane} from './event-pane.js'
 import {fill, type Line, restyle, rule, type Size, type Span, span} from './line.js'
 import {coarseDuration, conditionOf, conditionSpan, notesOn, tagsOf} from './member-panes.js'
 import {drawPane, type Pane, type Subject} from './pane.js'
 import {lossSpan, slowestFirst, sparkline, topicState} from './topic-pane.js'
 
-const LABEL_WIDTH = 14
+const LABEL_WIDTH = 15
 const RESTARTS_SHOWN = 6
 
 type Facts = Record<string, string | Span>
@@ -98,14 +99,14 @@ const KEYS = {
   '/': 'filter by name, state, role, address, topic or tag',
   Enter: 'details of the member or topic',
   p: 'probe the member or topic',
-  r: 'inject a restart, after asking; needs --allow-inject at the member',
+  r: 'restart the member, after asking; it needs --allow-inject',
   Esc: 'go back, or clear the filter',
   q: 'quit',
 }
 
 const MEANINGS = {
   alive: 'answers its checks',
-  restarted: 'alive, as a new instance since less than a minute',
+  restarted: 'alive, but restarted within the last minute',
   degraded: 'alive, with an adapter down',
   stalled: 'its host answers and it does not',
   failed: 'crashed, unreachable, or stalled for too long',

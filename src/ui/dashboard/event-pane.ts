@@ -17,7 +17,7 @@ function cellsOf(event: ClusterEvent): Span[] {
     const how = `${event.quick ? 'quick, ' : ''}caught by ${event.detectedBy}${event.injected ? ', injected' : ''}`
     return [
       time,
-      span('↻ RESTARTED ', 'magenta', 'inverse', 'bold'),
+      span(' ↻ RESTARTED ', 'magenta', 'inverse', 'bold'),
       span(event.member, 'magenta', 'bold'),
       span(how, 'magenta'),
     ]

@@ -34,7 +34,7 @@ function tabLine(snapshot: Snapshot, state: State, width: number): Line {
     VIEWS.flatMap(({name}, view) =>
       view === state.view
         ? [span(`[${view + 1} ${name}]`, 'cyan', 'bold')]
-        : [span(` ${view + 1}`, 'dim'), span(short ? '' : ` ${name}`), span(short ? ' ' : '')],
+        : [span(` ${view + 1}`, 'dim'), span(short ? '' : ` ${name}`), span(' ')],
     )
   const shown = tabs(widthOf(tabs(false)) > width)
   const source = sourceOf(snapshot)
@@ -99,7 +99,8 @@ function drawView(snapshot: Snapshot, state: State, {width, height}: Size): Line
     })
   }
   const {panes} = VIEWS[state.view]!
-  const sideBySide = panes.length === 2 || (panes.length > 2 && width >= SIDE_BY_SIDE_FROM)
+  const isCrowded = width >= SIDE_BY_SIDE_FROM && (snapshot.roll.value?.members.length ?? 0) > height / 3
+  const sideBySide = panes.length === 2 || (panes.length > 2 && isCrowded)
   if (!sideBySide) return stack(panes, width)
   const left = Math.floor((width - DIVIDER_WIDTH) / 2)
   return beside(stack(panes.slice(0, 1), left), stack(panes.slice(1), width - DIVIDER_WIDTH - left))
@@ -122,9 +123,9 @@ export function drawFrame(snapshot: Snapshot, state: State, size: Size): Line[] 
 
 /** The overview with every member and topic, for `--once`. In a pipe, which has no width, nothing is cut. */
 export function plainFrame(snapshot: Snapshot, health: Health, terminalWidth: number | undefined): string {
-  const recent = {...snapshot, events: snapshot.events.slice(0, PLAIN_EVENTS)}
   const draw = (id: PaneId): Line[] => {
-    const pane = paneOf(id, recent, INITIAL_STATE)
+    const whole = paneOf(id, snapshot, INITIAL_STATE)
+    const pane = id === 'news' ? {...whole, rows: whole.rows.slice(0, PLAIN_EVENTS)} : whole
     const [, ...table] = drawPane(pane, {width: terminalWidth ?? Infinity, height: heightWanted(pane)})
     return [[], [span([pane.title, pane.note].filter(Boolean).join(': '))], ...table]
   }

@@ -73,6 +73,9 @@ export function judge({roll, missing, topics}: Snapshot): Health {
   if (warnings.length > 0) return {status: 'warning', reasons: warnings}
   if (broker && !topics.value) return {status: 'unknown', reasons: [`Asking the broker, ${broker}…`]}
   const live = known.filter(({status}) => status === 'live').length
-  const counts = [`${plural(members.length, 'member')} alive`, ...(broker ? [`${plural(live, 'topic')} live`] : [])]
+  const counts = [
+    `${plural(members.length, 'member')} alive`,
+    ...(broker ? [`${live} of ${plural(known.length, 'topic')} live`] : []),
+  ]
   return {status: 'ok', reasons: counts}
 }

@@ -3,6 +3,8 @@ import {fill, fit, type Line, restyle, rule, type Size, type Span, span, widthOf
 const GAP = 2
 const MARGIN = 2
 const NARROWEST_CUT = 10
+/** The cursor's bar takes these from its row, since it rests where trouble sorts. */
+const ALARMS = ['red', 'magenta', 'yellow'] as const
 
 export interface PaneColumn {
   readonly title: string
@@ -99,7 +101,10 @@ export function drawPane(pane: Pane, size: Size, cursor?: number): Line[] {
     columns.map((column) => span(column.title, 'dim')),
   )
   const body = cells.map((row, index) => {
-    if (first + index === cursor) return restyle(fit(layOut('› ', row), size.width), 'inverse', stale ? 'dim' : 'bold')
+    if (first + index === cursor) {
+      const alarm = ALARMS.filter((colour) => row.some(({styles}) => styles.includes(colour))).slice(0, 1)
+      return restyle(fit(layOut('› ', row), size.width), 'inverse', ...(stale ? ['dim' as const] : alarm))
+    }
     // Old data loses its colours: nothing may look green that is not known to be.
     return stale ? restyle(layOut('  ', row), 'dim') : layOut('  ', row)
   })

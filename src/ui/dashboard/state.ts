@@ -14,6 +14,8 @@ const PANES = {
   members: membersPane,
   topics: topicsPane,
   events: ({events}) => eventsPane(events),
+  // Every restart brings one of these for each topic, which would push it out of a short pane.
+  news: ({events}) => eventsPane(events.filter(({type}) => type !== 'topic-joined')),
   ring: ringPane,
   working: (snapshot) => rosterPane(snapshot, 'working'),
   listening: (snapshot) => rosterPane(snapshot, 'listening'),
@@ -21,7 +23,7 @@ const PANES = {
 export type PaneId = keyof typeof PANES
 
 export const VIEWS: readonly {readonly name: string; readonly panes: readonly PaneId[]}[] = [
-  {name: 'Overview', panes: ['members', 'topics', 'events']},
+  {name: 'Overview', panes: ['members', 'topics', 'news']},
   {name: 'Members', panes: ['members']},
   {name: 'Topics', panes: ['topics']},
   {name: 'Events', panes: ['events']},

@@ -1,5 +1,5 @@
 import type {Snapshot, TopicReading} from '../../runtime/dashboard/snapshot.js'
-import {formatBytes} from '../text.js'
+import {formatBytes} from '../bytes.js'
 import {isDead, NOTABLE_LOSS} from './health.js'
 import {type Span, span} from './line.js'
 import {coarseDuration} from './member-panes.js'
@@ -7,7 +7,7 @@ import type {Pane} from './pane.js'
 
 type Subscriber = TopicReading['subscribers'][number]
 
-const BARS = '▁▂▃▄▅▆▇█'
+const BARS = '▁▂▃▄▅▆▇'
 
 /** Scaled to its own peak. Only silence gets the lowest bar. */
 export function sparkline(rates: readonly number[], width: number): string {
@@ -24,7 +24,7 @@ export function slowestFirst(a: Subscriber, b: Subscriber): number {
 }
 
 export function topicState(topic: TopicReading): Span {
-  if (topic.status === 'unknown') return span('? new', 'dim')
+  if (topic.status === 'unknown') return span('? unpolled', 'dim')
   if (topic.status === 'idle') return isDead(topic) ? span('✗ idle', 'red', 'bold') : span('○ idle', 'yellow')
   return topic.absent.length > 0 ? span('▲ live', 'yellow', 'bold') : span('● live', 'green')
 }
@@ -58,7 +58,7 @@ function cellsOf(topic: TopicReading, sparkWidth: number): Span[] {
 }
 
 export function topicsPane({topics, roll}: Snapshot, width: number): Pane {
-  const sparkWidth = Math.max(10, Math.min(60, width - 90))
+  const sparkWidth = Math.max(10, Math.min(60, width - 96))
   const rows = (topics.value ?? []).toSorted((a, b) => trouble(b) - trouble(a))
   const none = roll.value?.broker ? 'No topics yet: `muster subscribe TOPIC` makes one.' : 'No broker, so no topics.'
   return {
@@ -73,8 +73,8 @@ export function topicsPane({topics, roll}: Snapshot, width: number): Pane {
       {title: 'SUBS', align: 'right'},
       {title: 'POLLED', align: 'right', minWidth: 7, keep: 5},
       {title: 'THROUGHPUT', keep: 6},
-      {title: 'RATE', align: 'right', minWidth: 8, keep: 7},
-      {title: 'LAG', align: 'right', minWidth: 6, keep: 4},
+      {title: 'RATE', align: 'right', minWidth: 11, keep: 7},
+      {title: 'LAG', align: 'right', minWidth: 4, keep: 4},
       {title: 'LOSS', align: 'right', keep: 3},
       {title: 'SLOWEST', cutTo: 10, keep: 2},
       {title: 'PRIMARY', cutTo: 10, keep: 1},
