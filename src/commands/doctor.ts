@@ -37,6 +37,7 @@ Exits 0 with no finding, 1 with warnings, 2 with errors, and 3 if no member coul
 
   async run(): Promise<void> {
     const {flags} = await this.parse(Doctor)
+    if (process.stderr.isTTY) this.print('stderr', 'Testing each path, which takes a few seconds…')
     const diagnosis = await diagnose({...this.clusterOptions(flags), members: flags.member})
     const local = {...diagnosis.local, configFile: flags.config ?? null}
     this.respond({...diagnosis, local}, formatDiagnosis, EXIT_BY_STATUS[diagnosis.status])

@@ -30,12 +30,7 @@ test('Ctrl-C in mid-tour leaves no process behind', async () => {
 
 test('a step that fails ends the tour with an error', async () => {
   const cluster = newCluster()
-  const demo = cluster.start(['demo', '--tour'])
-  await until(() => demo.stdout.includes('$ muster members'))
-  for (const pid of await until(async () => {
-    const children = await childrenOf(cluster, demo)
-    return children.length === 5 && children
-  }))
-    process.kill(pid, 'SIGKILL')
-  expect(await demo.result()).toMatchObject({code: 3, stderr: expect.stringContaining('The tour failed')})
+  const sabotage = cluster.write('sabotage.cjs', "if (process.argv.includes('probe')) process.exit(2)")
+  const {code, stderr} = await cluster.run(['demo', '--tour'], {env: {NODE_OPTIONS: `--require ${sabotage}`}})
+  expect({code, stderr}).toEqual({code: 3, stderr: expect.stringContaining('`muster probe deploys` exited 2, not 0')})
 })

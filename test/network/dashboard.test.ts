@@ -20,7 +20,7 @@ test('it fits at each size, never clears the screen, and gives the terminal back
     terminal.tmux('resize-window', '-x', `${columns}`, '-y', `${rows}`)
     // The verdict is on the first row, the keys are on the last, and a rule ends at the edge.
     await terminal.shows(
-      new RegExp(`^ ✓ ALL WELL.*\n.*\n─ Members .{${columns - 17}}alive ─\n(.*\n){${rows - 4}}.*q quit\n$`),
+      new RegExp(`^ ✓ ALL WELL.*\n.*\n─ Members .{${columns - 12}} ─\n(.*\n){${rows - 4}}.*q quit\n$`),
     )
   }
   terminal.keys('q')

@@ -66,9 +66,9 @@ export interface Diagnosis {
 
 /** Tests the paths between this host and the members, and among the members, and says what to mend. */
 export function diagnose(options: DoctorOptions = {}): Promise<Diagnosis> {
-  const warnings: Finding[] = []
+  const warnings = new Map<string, Finding>()
   const onWarning = ({code, message, suggestions}: Failure): void =>
-    void warnings.push(finding('warning', code, [], message, ...suggestions))
+    void warnings.set(message, finding('warning', code, [], message, ...suggestions))
   return withClient({...options, onWarning}, async (client) => {
     const {evidence, unresolved} = await gather(client, options)
     const examined = evidence.members.some(answers)
@@ -79,7 +79,7 @@ export function diagnose(options: DoctorOptions = {}): Promise<Diagnosis> {
       ...memberFindings(evidence),
       ...pathFindings(evidence),
       ...(evidence.members.length + evidence.mismatches.length === 0 ? [nobodyFound(client)] : []),
-      ...warnings,
+      ...warnings.values(),
     ].sort((a, b) => Number(a.severity === 'warning') - Number(b.severity === 'warning'))
     const worst = findings[0] ? (findings[0].severity === 'error' ? 'critical' : 'warning') : 'ok'
     const {site, interfaces, keyFile} = client.setup
@@ -100,11 +100,21 @@ async function gather(client: Client, options: DoctorOptions): Promise<{evidence
   const facts = hostFacts(client)
   const tester = new PathTester(station, facts.fragmentations)
   const mismatches = new Map<string, Failure>()
-  station.onMismatch((failure) => mismatches.size < MISMATCHES_KEPT && mismatches.set(failure.message, failure))
+  const noteMismatch = (failure: Failure): void =>
+    void (mismatches.size < MISMATCHES_KEPT && mismatches.set(failure.message, failure))
+  station.onMismatch(noteMismatch)
   const {multicast} = station.site
   if (multicast) client.act(() => station.network.join(multicast))
 
-  const {members: found, views, unresolved} = await discover(client, (options.peers ?? []).map(parsePeer))
+  // From another port: a stateful firewall lets anything in from a port that its host has answered.
+  const {
+    members: found,
+    views,
+    unresolved,
+  } = await withClient({...options, onWarning: undefined}, (scout) => {
+    scout.station.onMismatch(noteMismatch)
+    return discover(scout, (options.peers ?? []).map(parsePeer))
+  })
   const members = choose(found, options.members).sort(byName)
   const doctor = {name: THIS_HOST, address: station.network.adapters[0]!.address, failed: false, chart: facts.chart()}
   const paths: Path[] = []

@@ -1,0 +1,46 @@
+import {existsSync, readdirSync, readFileSync} from 'node:fs'
+import {dirname, join} from 'node:path'
+
+import {expect, test} from 'vitest'
+
+import {commandsPage, loadCommands, nameOf, PAGE} from '../../scripts/commands-page.js'
+
+const pages = [
+  'README.md',
+  ...readdirSync('docs')
+    .filter((name) => name.endsWith('.md'))
+    .map((name) => `docs/${name}`),
+]
+const read = (path) => readFileSync(path, 'utf8')
+
+test('docs/commands.md is fresh; `npm run docs` remakes it', async () => {
+  expect(read(PAGE)).toBe(await commandsPage())
+})
+
+test('every command line in the manual names a real command, with flags that it has', async () => {
+  const commands = await loadCommands()
+  const lines = pages.flatMap((page) =>
+    [...read(page).matchAll(/```(?:sh|console)\n(.*?)```/gs)].flatMap(([, block]) =>
+      [...block.matchAll(/(?:^|\$ |\| |; |\$\()muster ([a-z][^|#&\n)]*)/gm)].map(([, line]) => ({page, line})),
+    ),
+  )
+  expect(lines.length).toBeGreaterThan(50)
+  const wrong = lines.filter(({line}) => {
+    const words = line.replace(/'[^']*'|"[^"]*"| -- .*/g, '').split(/\s+/)
+    const command = commands.findLast((one) => `${words.join(' ')} `.startsWith(`${nameOf(one)} `))
+    const flags = words.filter((word) => word.startsWith('--')).map((word) => word.slice(2).split('=')[0])
+    return (
+      words[0] !== 'autocomplete' && (!command || flags.some((flag) => !(flag in command.flags) && flag !== 'help'))
+    )
+  })
+  expect(wrong).toEqual([])
+})
+
+test('every link within the project leads somewhere', () => {
+  const broken = pages.flatMap((page) =>
+    [...read(page).matchAll(/\]\((?!https?:)([^)#]+)/g)].flatMap(([, target]) =>
+      existsSync(join(dirname(page), target)) ? [] : [`${page}: ${target}`],
+    ),
+  )
+  expect(broken).toEqual([])
+})
