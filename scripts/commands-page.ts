@@ -33,9 +33,12 @@ const table = (header, rows) =>
     .map((cells) => `|${cells.map((cell) => cell.replaceAll('|', '\\|')).join('|')}|`)
     .join('\n')
 
-function flagRow({name, type, options, helpValue, multiple, summary, description}) {
+function flagRow({name, type, options, helpValue, multiple, summary, description, default: preset}) {
   const value = type === 'boolean' ? '' : ` ${options?.join('|') ?? helpValue ?? 'VALUE'}`
-  return [`\`--${name}${value}\`${multiple ? ' (repeats)' : ''}`, prose(summary ?? description)]
+  return [
+    `\`--${name}${value}\`${multiple ? ' (repeats)' : ''}`,
+    prose(summary ?? description) + (preset ? ` Default: ${preset}.` : ''),
+  ]
 }
 
 const isShared = ({helpGroup, name}) => helpGroup in SHARED && name !== 'format'

@@ -21,7 +21,7 @@ const MASKS = new Map<string, (value: unknown) => unknown>([
   ['instance', zeroDigits],
   ['previousInstance', zeroDigits],
   ['address', text((value) => value.replace(/:\d+$/, ':0'))],
-  ...['id', 'view', 'witness'].map((key) => [key, blank] as const),
+  ...['id', 'view', 'observer', 'witness', 'detectedBy'].map((key) => [key, blank] as const),
   ...['uptimeMs', 'rttMs', 'elapsedMs', 'detectMs', 'convergeMs', 'clockOffsetMs', 'agoMs'].map(
     (key) => [key, zero] as const,
   ),

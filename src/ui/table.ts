@@ -49,7 +49,7 @@ export function renderTable<Row>(all: readonly Column<Row>[], rows: readonly Row
     const style = {head: [], border: [], 'padding-left': 0, 'padding-right': 0}
     const table = new Table({chars: CHARS, colWidths: widths, style})
     for (const line of lines.slice(first, first + ROWS_PER_BATCH)) {
-      table.push(line.map(({text, tone}) => paint(text, tone, display.colour)))
+      table.push(line.slice(0, widths.length).map(({text, tone}) => paint(text, tone, display.colour)))
     }
     batches.push(
       ...table
@@ -69,9 +69,10 @@ function findColumn<Row>(columns: readonly Column<Row>[], wanted: string): Colum
   ])
 }
 
-/** Takes from the widest column first. */
+/** Takes from the widest column first. When all are as narrow as can be read, the last ones go. */
 function shrinkToFit(widths: number[], available: number): void {
   let excess = widths.reduce((sum, width) => sum + width + GAP, -GAP) - available
   for (; excess > 0 && Math.max(...widths) > MIN_COLUMN_WIDTH; excess--)
     widths[widths.lastIndexOf(Math.max(...widths))]!--
+  while (excess > 0 && widths.length > 1) excess -= widths.pop()! + GAP
 }

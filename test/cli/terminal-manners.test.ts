@@ -1,0 +1,42 @@
+import {expect, test} from 'vitest'
+
+import {BIN, newCluster} from '../support/cluster.js'
+
+/** Members whose tags make the output several times what a pipe holds. */
+async function wordyCluster() {
+  const cluster = newCluster()
+  const tags = Object.fromEntries(Array.from({length: 60}, (_, index) => [`tag-${index}`, 'x'.repeat(1000)]))
+  for (const name of ['a', 'b', 'c']) {
+    await cluster.member(['agent', '--name', name, ...Object.entries(tags).flatMap((tag) => ['--tag', tag.join('=')])])
+  }
+  const shell = (script) => cluster.spawn('bash', ['-o', 'pipefail', '-c', script, BIN]).result()
+  return {shell, whole: await cluster.run(['members', '--min', '3', '--wait', '20s', '--stable'])}
+}
+
+test('a pipe gets the whole table without colour, a late reader loses nothing, and a closed one causes no noise', async () => {
+  const {shell, whole} = await wordyCluster()
+  expect(whole.stdout.length).toBeGreaterThan(180_000)
+  expect(whole.stdout).not.toMatch(/…|\p{Cc}\[/u)
+  // The reader's pause is the thing under test.
+  expect((await shell('"$0" members --stable | (sleep 2; cat)')).stdout).toBe(whole.stdout)
+  for (const command of ['members', 'members --json', 'events --follow', 'dashboard', '--help']) {
+    expect(await shell(`"$0" ${command} | true`), command).toMatchObject({code: 0, stderr: ''})
+  }
+  expect(await shell('"$0" members --min 9 | true')).toMatchObject({code: 1})
+})
+
+test('a mistyped command gets a suggestion and exit 3', async () => {
+  const {code, stderr} = await newCluster().run(['memebrs'])
+  expect({code, stderr}).toEqual({code: 3, stderr: expect.stringMatching(/mean.*members/)})
+})
+
+test('bash completes commands and flags', async () => {
+  const cluster = newCluster()
+  const {stdout: setUp} = await cluster.run(['autocomplete', 'script', 'bash'], {env: {SHELL: '/bin/bash'}})
+  const complete = async (words) => {
+    const script = `${setUp}\nCOMP_WORDS=(muster ${words}); COMP_CWORD=$((\${#COMP_WORDS[@]} - 1)); _muster_autocomplete; echo "\${COMPREPLY[@]}"`
+    return (await cluster.spawn('bash', ['-c', script]).result()).stdout.trim()
+  }
+  expect(await complete('das')).toBe('dashboard')
+  expect(await complete('inject restart --hol')).toBe('--hold-proclaim')
+})
