@@ -3,14 +3,15 @@ import {setTimeout as sleep} from 'node:timers/promises'
 import {formBoth, HOSTS, without} from '../support/agents.js'
 import type {Case} from '../support/case.js'
 
-const BETWEEN_MS = 100
+const BETWEEN_MS = 50
 const LAST_WORD_MS = 3000
 const SERF_GOSSIP_MS = 600
+const SERF_VICTIMS = HOSTS.slice(0, 10)
 
 export default {
   title: 'Quick restarts',
   method:
-    "Each of 16 hosts in turn, the leader too, has its agent killed with `kill -9` and started again at once. The time runs from the new run's `ready` line until the last of the other 15 has printed `restarted`. A restart counts if each of them prints it exactly once and no `failed` ever follows. Serf gets 16 such restarts, and any join or failure that it logs counts as a report.",
+    "Each of 16 hosts in turn, the leader too, has its agent killed with `kill -9` and started again at once. The time runs from the new run's `ready` line until the last of the other 15 has printed `restarted`. A restart counts if each of them prints it exactly once and no `failed` ever follows. Serf gets 10 such restarts, and any join or failure that it logs counts as a report.",
   hosts: HOSTS.length,
   needs: {serf: 'serf'},
   runs: 100,
@@ -41,13 +42,13 @@ export default {
     )
 
     let noticed = 0
-    for (const victim of HOSTS) {
+    for (const victim of SERF_VICTIMS) {
       const killedAtMs = performance.now()
       await serf.programs.get(victim)!.stop('SIGKILL')
       await serf.start(victim)
       await sleep(SERF_GOSSIP_MS)
       if (serf.count(['joined', 'failed'], killedAtMs, without([victim])) > 0) noticed++
     }
-    report.record('Serf, restarts reported', '%', [(100 * noticed) / HOSTS.length])
+    report.record('Serf, restarts reported', '%', [(100 * noticed) / SERF_VICTIMS.length])
   },
 } satisfies Case

@@ -31,7 +31,10 @@ export abstract class Agents {
   }
 
   async form(): Promise<this> {
-    for (const host of HOSTS) await this.start(host)
+    const [leader] = HOSTS as [number]
+    await this.start(leader)
+    await this.allKnow('joined', [leader], 0, [leader])
+    await Promise.all(without([leader]).map((host) => this.start(host)))
     await this.allKnow('joined', HOSTS, 0, HOSTS)
     return this
   }
