@@ -1,0 +1,38 @@
+import {PROFILES} from '../../src/core/ring/timing.js'
+import {attachAgent} from '../../src/core/roles/agent.js'
+import {attachBroker} from '../../src/core/roles/broker.js'
+import {attachPublisher} from '../../src/core/roles/publisher.js'
+import {attachSubscriber} from '../../src/core/roles/subscriber.js'
+import {World} from '../../src/sim/world.js'
+
+const consumer = {
+  messages: (now, {payloads}, settle) => settle(now, payloads.length),
+  file: () => ({write() {}, end: (now, _, settle) => settle(now), abort() {}}),
+  gap() {},
+}
+
+/** Every role on the real ring, at 10% loss, with a publisher that has work to do and a transcript of it all. */
+export function wholeCluster(seed) {
+  const world = new World({seed, loss: 0.1})
+  const transcript = world.record()
+  const member = (name, role, topics = []) =>
+    world.spawn({name}, ({station, now, lifecycle}) => {
+      const settings = {role, topics, nameIsDefault: false, tags: {}, allowInject: false, timing: PROFILES.lan}
+      const membership = attachAgent(station, now, settings, lifecycle)
+      if (role === 'broker') attachBroker(station, now, membership)
+      else attachSubscriber(station, now, membership, lifecycle, {topics, resumable: true, consumer})
+    })
+  const members = [member('broker', 'broker'), member('standby', 'broker')]
+  members.push(...['a', 'b', 'c'].map((name) => member(name, 'subscriber', ['news'])))
+  world.runFor(4000)
+  const publisher = world.spawn({name: 'publisher', client: true}, ({station, now}) =>
+    attachPublisher(station, now, {topic: 'news', listener: {finished() {}}}),
+  )
+  const publish = () =>
+    publisher.act((now, role) => [10, 100, 20_000].forEach((bytes) => role.send(now, Buffer.alloc(bytes))))
+  for (let round = 0; round < 5; round++) {
+    publish()
+    world.runFor(200)
+  }
+  return {world, transcript, members, publisher, publish}
+}
