@@ -32,7 +32,9 @@ const {metafile} = await build({
   metafile: true,
 })
 
-const bundled = new Set(Object.keys(metafile.inputs).flatMap((path) => /.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(path) ?? []))
+const bundled = new Set(
+  Object.keys(metafile.inputs).flatMap((path) => /.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(path) ?? []),
+)
 const notices = [...bundled].sort().map((folder) => {
   const licence = readdirSync(join(root, folder)).find((file) => /^licen[cs]e/i.test(file))
   return `${folder.split('node_modules/').at(-1)}\n\n${readFileSync(join(root, folder, licence), 'utf8')}`
