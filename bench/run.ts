@@ -14,7 +14,7 @@ import * as results from './support/results.js'
 
 const USAGE = `npm run bench -- [CASE...] [--runs N] [--save]
 
-  CASE       a case's name, or the start of some; all by default
+  CASE       a case's name, or the start of some; by default all but the soak
   --runs N   samples of each series
   --save     keep the results in bench/results, and remake docs/performance.md
   --page     only remake docs/performance.md from bench/results
@@ -119,7 +119,10 @@ else if (flags.list) {
   execFileSync(process.execPath, ['scripts/build.js'], {cwd: ROOT, stdio: 'inherit'})
   console.log(machine())
   let status = 0
-  for (const name of names) status = Math.max(status, await runCase(name))
+  for (const name of names) {
+    if (positionals.length === 0 && (await results.loadCase(name)).onRequest) continue
+    status = Math.max(status, await runCase(name))
+  }
   if (flags.save) await writePage()
   process.exitCode = status
 }

@@ -30,6 +30,8 @@ export interface Case {
   readonly needs?: Readonly<Record<string, string>>
   /** Samples of each series, unless --runs says otherwise. */
   readonly runs: number
+  /** So long that it runs only when it is named. */
+  readonly onRequest?: boolean
   /** Throws when something was not delivered as it should have been. */
   run(lab: Lab, report: Report): Promise<void>
 }
