@@ -1,13 +1,13 @@
 // A short command spends most of its life finding and compiling modules. So the source is bundled, each command into
-// chunks of its own, together with the small libraries that every command needs.
+// chunks of its own, together with oclif and the small libraries that every command needs.
 import {readdirSync, readFileSync, rmSync, writeFileSync} from 'node:fs'
 import {join} from 'node:path'
 import {fileURLToPath} from 'node:url'
 
 import {build} from 'esbuild'
 
-/** Those that plugins must share with muster, and large ones that only some commands load. */
-const EXTERNAL = ['@oclif/core', 'ink', 'react', 'prom-client']
+/** Large libraries that only some commands load. */
+const EXTERNAL = ['ink', 'react', 'prom-client']
 
 const root = fileURLToPath(new URL('..', import.meta.url))
 const commands = readdirSync(join(root, 'src/commands'), {recursive: true})
@@ -24,7 +24,12 @@ const {metafile} = await build({
   bundle: true,
   splitting: true,
   // cli-table3 wants @colors/colors only to colour its own borders, and does without.
-  external: [...EXTERNAL, '@colors/colors'],
+  // oclif wants typescript only to run commands from their source.
+  external: [...EXTERNAL, '@colors/colors', 'typescript'],
+  // oclif is CommonJS, and expects its globals.
+  banner: {
+    js: "import {createRequire as makeRequire} from 'node:module'; const require = makeRequire(import.meta.url), __dirname = import.meta.dirname;",
+  },
   mainFields: ['module', 'main'],
   format: 'esm',
   platform: 'node',
