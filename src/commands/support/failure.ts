@@ -1,5 +1,3 @@
-import {Errors} from '@oclif/core'
-
 import {type Failure, MusterError} from '../../core/errors.js'
 import {formatFailure, printable, toJson, wantsColour} from '../../ui/text.js'
 
@@ -30,7 +28,8 @@ function describe(error: unknown, help: string): Failure {
   if (error instanceof MusterError) {
     return {...error.toJSON(), message: error.message.startsWith('Parsing --') ? oneLine(error.message) : error.message}
   }
-  if (error instanceof Errors.CLIError)
+  // Not `instanceof`: plugins bring a copy of oclif of their own.
+  if (error instanceof Error && 'oclif' in error)
     return {code: 'BAD_USAGE', message: oneLine(error.message), suggestions: [`See \`${help}\`.`]}
   if (process.env.MUSTER_DEBUG) console.error(error)
   return {
