@@ -1,8 +1,0 @@
-export type {Gap} from '../../core/multicast/consumer.js'
-export type {Completion, DeliveryStatus, Missing, Outcome, Receipt} from '../../core/multicast/receipt.js'
-export type {PublishProgress} from '../../core/roles/delivery-contracts.js'
-export type {Message, SavedFile} from './inbox.js'
-export {type Content, publish, type PublishOptions} from './publish.js'
-export {openPublisher, type Payload, type Publisher, type PublisherOptions} from './publisher.js'
-export type {Requirement} from './share.js'
-export {subscribe, type SubscribeOptions} from './subscribe.js'
