@@ -45,6 +45,8 @@ export default class Events extends MusterCommand {
 
     const stopping = new AbortController()
     for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => stopping.abort())
+    // The reader has gone, as `head` does.
+    process.stdout.on('error', () => stopping.abort())
     await followEvents({...options, signal: stopping.signal, onEvent, onSource: (name) => name ?? this.warnOfSilence()})
   }
 

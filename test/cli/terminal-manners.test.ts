@@ -25,13 +25,23 @@ test('a pipe gets the whole table without colour, a late reader loses nothing, a
   expect(await shell('"$0" members --min 9 | true')).toMatchObject({code: 1})
 })
 
-test('a mistyped command gets a suggestion and exit 3', async () => {
-  const {code, stderr} = await newCluster().run(['memebrs'])
-  expect({code, stderr}).toEqual({code: 3, stderr: expect.stringMatching(/mean.*members/)})
+test.each([
+  ['memebrs', 'members'],
+  ['memebrs --help', 'members'],
+  ['publsh deploys v1', 'publish'],
+  ['inject crahs db', 'inject crash'],
+  ['topics', 'topic'],
+  ['xyzzy', undefined],
+])('`muster %s` exits 3 and suggests %s', async (typed, meant) => {
+  const {code, stdout, stderr} = await newCluster().run(typed.split(' '))
+  expect(stderr).toContain('is not a command')
+  expect({code, stdout, meant: /Did you mean `muster (.+)`/.exec(stderr)?.[1]}).toEqual({code: 3, stdout: '', meant})
 })
 
 test('bash completes commands and flags', async () => {
   const cluster = newCluster()
+  // This writes the functions that the script loads.
+  await cluster.run(['autocomplete', 'bash'])
   const {stdout: setUp} = await cluster.run(['autocomplete', 'script', 'bash'], {env: {SHELL: '/bin/bash'}})
   const complete = async (words) => {
     const script = `${setUp}\nCOMP_WORDS=(muster ${words}); COMP_CWORD=$((\${#COMP_WORDS[@]} - 1)); _muster_autocomplete; echo "\${COMPREPLY[@]}"`

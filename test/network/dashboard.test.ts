@@ -62,6 +62,10 @@ test('it follows another member when its source dies, and is stale while nobody 
   await terminal.shows(/TROUBLE/)
 })
 
+test('a mistyped command does not prompt on a terminal', async () => {
+  await inTerminal(newCluster(), ['dashbaord'], [80, 24]).shows(/Did you mean `muster dashboard`.*EXIT 3 restored/s)
+})
+
 test('the demo opens the dashboard, and SIGTERM leaves neither a process nor a broken terminal', async () => {
   const terminal = inTerminal(newCluster(), ['demo'], [100, 30])
   await terminal.shows(/7 members alive.*KiB\/s/s, 60_000)

@@ -2,6 +2,11 @@ import {run} from '@oclif/core'
 
 import {EXIT, failureOutput, formatAskedFor} from './failure.js'
 
+async function explain(error: unknown, root: string): Promise<unknown> {
+  const id = error instanceof Error ? /^command (.+) not found\.?$/is.exec(error.message)?.[1] : undefined
+  return id === undefined ? error : (await import('./unknown-command.js')).unknownCommand(id, root)
+}
+
 /** Runs the program. Whatever goes wrong outside a command ends as it would inside one: a message, and exit 3. */
 export async function main(argv: string[], root: string): Promise<void> {
   const fail = (error: unknown): void => {
@@ -17,6 +22,6 @@ export async function main(argv: string[], root: string): Promise<void> {
   // Node would exit 0 or 13 if a command were left waiting for nothing.
   const stranded = (): void => fail(new Error('the command stopped before it had an answer'))
   process.once('beforeExit', stranded)
-  await run(argv, root).catch(fail)
+  await run(argv, root).catch(async (error: unknown) => fail(await explain(error, root)))
   process.off('beforeExit', stranded)
 }
