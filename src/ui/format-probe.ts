@@ -63,8 +63,10 @@ export function memberProbeForNagios(report: MemberProbe): string {
   return nagiosLine(report.status, formatMemberProbe(report), data)
 }
 
-/** Outside a roll call, chance decides who answers, by which path, and whether one more than needed does. */
+/** Chance decides the path of each answer and, outside a roll call, who answers and whether one more than needed does. */
 export function maskProbe(report: ProbeReport): ProbeReport {
-  const winners = report.responders.slice(0, report.quorum).map(() => ({name: '*', via: '*' as 'udp', rttMs: 0}))
-  return {...report, responders: report.missing ? report.responders : winners, claims: 0, attempts: 0}
+  const names = report.responders.map(({name}) => name)
+  const shown = report.missing ? names : names.slice(0, report.quorum).fill('*')
+  const responders = shown.map((name) => ({name, via: '*' as 'udp', rttMs: 0}))
+  return {...report, responders, claims: 0, attempts: 0}
 }

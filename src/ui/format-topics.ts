@@ -69,10 +69,8 @@ export function maskTopicList(list: TopicList): TopicList {
   const topics = list.topics.map((topic) => ({
     ...maskPrimary(topic),
     subscribers: topic.subscribers.map(({name}) => ({name, connected: false, lagBytes: 0, loss: 0})),
-    lastPoll: topic.lastPoll && {
-      ...topic.lastPoll,
-      responders: Math.min(topic.lastPoll.responders, topic.lastPoll.quorum),
-    },
+    // The clock decides whether the last poll was a probe or the broker's own, and their quorums differ.
+    lastPoll: topic.lastPoll && {...topic.lastPoll, quorum: 0, responders: 0},
     bytesPerSecond: 0,
   }))
   return {...list, topics}

@@ -77,8 +77,7 @@ test.each([
   const argsOf = (line) => [
     ...line.split(' '),
     ...flags,
-    '--cluster',
-    `snapshots-${kind}`,
+    ...(line.startsWith('simulate') ? [] : ['--cluster', `snapshots-${kind}`]),
     ...(line === 'keygen' ? [] : ['--stable']),
   ]
   const sections = []
@@ -91,6 +90,7 @@ test.each([
   await cluster.run(argsOf('probe deploys --expect web-1,web-2 --wait 20s'))
   for (const line of SCENARIO) {
     const {code, stdout, stderr} = await cluster.run(argsOf(line))
+    expect(stdout + stderr).not.toContain('Nonexistent flag')
     sections.push(`$ muster ${line}\n${stdout}${stderr}[exit ${code}]`)
     if (line.startsWith('inject crash')) await until(() => /\bfailed\b.*web-2/.test(members[0].stdout))
   }
