@@ -82,6 +82,7 @@ describe('the top line', () => {
     ['critical', 'nobody answers on deploys', ({topics}) => (topics.value[0].status = 'idle')],
     ['warning', 'web-1 stalled', ({roll}) => (roll.value.members[1].state = 'stalled')],
     ['warning', 'web-1 just restarted', ({roll}) => roll.value.members[1].restartsAgoMs.push(500)],
+    ['warning', 'web-1 restarting again and again', ({roll}) => roll.value.members[1].restartsAgoMs.push(5, 50, 500)],
     ['warning', 'adapter down at web-1', ({roll}) => (roll.value.members[1].adapters[0].up = false)],
     ['warning', 'web-9 not subscribed', ({topics}) => topics.value[0].absent.push('web-9')],
     ['warning', 'packet loss at web-1', ({topics}) => (topics.value[0].subscribers[0].loss = 0.3)],

@@ -109,7 +109,7 @@ const MEANINGS = {
   restarted: 'alive, but restarted within the last minute',
   degraded: 'alive, with an adapter down',
   stalled: 'its host answers and it does not',
-  failed: 'crashed, unreachable, or stalled for too long',
+  failed: 'crashed, unreachable or long stalled; `members forget` drops it',
   missing: 'expected or seen before, and unknown to the member asked',
   left: 'said goodbye',
 } as const

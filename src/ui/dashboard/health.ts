@@ -4,6 +4,7 @@ import {formatDuration, plural} from '../text.js'
 
 /** A restart this recent keeps the cluster from being called well. */
 export const RECENT_RESTART_MS = 60_000
+const LOOPING_RESTARTS = 3
 export const NOTABLE_LOSS = 0.1
 
 export interface Health {
@@ -14,6 +15,10 @@ export interface Health {
 
 export function restartedRecently({restartsAgoMs}: {readonly restartsAgoMs: readonly number[]}): boolean {
   return restartsAgoMs.some((agoMs) => agoMs < RECENT_RESTART_MS)
+}
+
+function keepsRestarting({restartsAgoMs}: {readonly restartsAgoMs: readonly number[]}): boolean {
+  return restartsAgoMs.filter((agoMs) => agoMs < RECENT_RESTART_MS).length >= LOOPING_RESTARTS
 }
 
 /** Somebody should be listening, and nobody answers. */
@@ -54,7 +59,11 @@ export function judge({roll, missing, topics}: Snapshot): Health {
       members.filter(({state}) => state === 'stalled'),
       (names) => `${names} stalled`,
     ),
-    ...about(members.filter(restartedRecently), (names) => `${names} just restarted`),
+    ...about(members.filter(keepsRestarting), (names) => `${names} restarting again and again`),
+    ...about(
+      members.filter((member) => restartedRecently(member) && !keepsRestarting(member)),
+      (names) => `${names} just restarted`,
+    ),
     ...about(
       members.filter(({adapters}) => adapters.some(({up}) => !up)),
       (names) => `adapter down at ${names}`,

@@ -72,7 +72,7 @@ export function topicsPane({topics, roll}: Snapshot, width: number): Pane {
       {title: 'STATE'},
       {title: 'SUBS', align: 'right'},
       {title: 'POLLED', align: 'right', minWidth: 7, keep: 5},
-      {title: 'THROUGHPUT', keep: 6},
+      {title: 'THROUGHPUT', align: 'right', keep: 6},
       {title: 'RATE', align: 'right', minWidth: 11, keep: 7},
       {title: 'LAG', align: 'right', minWidth: 4, keep: 4},
       {title: 'LOSS', align: 'right', keep: 3},
