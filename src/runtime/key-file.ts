@@ -24,6 +24,12 @@ function howToMakeKey(path: string): string[] {
 
 /** The path of the key file. On loopback a missing one is made. */
 export async function findKeyFile(given: string | undefined, loopback: boolean): Promise<string> {
+  if (given && KEY_TEXT.test(given)) {
+    // Taken as a path it would be quoted in errors, and on loopback become the name of a new key's file.
+    throw new MusterError('BAD_KEY', '--key-file takes the path of a file, and was given a key.', [
+      'Put the key in a file of mode 0600, and name that file.',
+    ])
+  }
   const path = given ?? findConfigFile('key') ?? userConfigPath('key')
   const missing = await stat(path).then(
     () => false,
