@@ -29,6 +29,17 @@ export const LIMITS = {
   brokerStateBytes: 4 * MIB,
   attributeBytes: 4096,
   concurrentPolls: 1024,
+  probeMs: 600_000,
+  pendingChanges: 256,
+  publisherHistory: 4096,
+  departedMs: 86_400_000,
+  stderrTailBytes: 900,
+  handshakeMs: 5000,
+  idleStreamMs: 10_000,
+  metricsConnections: 64,
+  metricsIdleMs: 30_000,
+  simulatedRing: 2000,
+  simulatedBytes: 2_000_000_000,
 } as const
 
 export function checkLimit(limit: keyof typeof LIMITS, actual: number, what: string, remedy: string): void {

@@ -31,7 +31,7 @@ export class LineLog {
   }
 
   write(line: string): void {
-    if (this.stream.writableLength > LIMITS.outputQueueBytes) this.dropped++
+    if (this.stream.writableLength >= LIMITS.outputQueueBytes) this.dropped++
     else this.stream.write(`${line}\n`)
   }
 }

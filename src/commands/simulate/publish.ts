@@ -1,15 +1,12 @@
 import {Flags} from '@oclif/core'
 
-import {LIMITS} from '../../core/limits.js'
+import {checkLimit, LIMITS} from '../../core/limits.js'
 import {simulatePublish} from '../../sim/publish-scenario.js'
 import {DELIVERY_EXITS} from '../support/delivery-exits.js'
-import {badUsage} from '../support/flags.js'
 import {MusterCommand} from '../support/muster-command.js'
 import {formatFigures, simulateFlags} from '../support/simulate-flags.js'
 
 const LINK_BYTES_PER_SECOND = 100e6 / 8
-/** Every simulated subscriber keeps its own copy of what is in flight, all in this one process. */
-const MAX_DELIVERED_BYTES = 2e9
 
 export default class SimulatePublish extends MusterCommand {
   static override summary = 'Publish to simulated subscribers, and count the repairs.'
@@ -35,9 +32,9 @@ export default class SimulatePublish extends MusterCommand {
   async run(): Promise<void> {
     const {flags} = await this.parse(SimulatePublish)
     const {members, messages, bytes: messageBytes, seed, loss = 0, delay: delayMs = 1} = flags
-    if (members * messages * messageBytes > MAX_DELIVERED_BYTES) {
-      throw badUsage('That is over 2 GB to deliver in one simulation.', 'Lower --members, --messages or --bytes.')
-    }
+    // Every simulated subscriber keeps its own copy of what is in flight, all in this one process.
+    const remedy = 'Lower --members, --messages or --bytes.'
+    checkLimit('simulatedBytes', members * messages * messageBytes, 'The number of bytes to deliver', remedy)
     const network = {loss, delayMs, bytesPerSecond: LINK_BYTES_PER_SECOND, multicast: !flags['no-multicast']}
     const figures = simulatePublish({members, messages, messageBytes, seed, ...network})
     this.respond(figures, formatFigures, DELIVERY_EXITS[figures.status])

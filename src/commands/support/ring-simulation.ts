@@ -1,18 +1,23 @@
 import {Flags} from '@oclif/core'
 
+import {LIMITS} from '../../core/limits.js'
 import {type RingScenario, simulateRing} from '../../sim/ring-scenario.js'
 import {EXIT} from './failure.js'
 import {badUsage} from './flags.js'
 import {MusterCommand} from './muster-command.js'
 import {formatFigures, simulateFlags} from './simulate-flags.js'
 
-/** Every member holds its own copy of each view, so the cost grows by the square. */
-const MOST_MEMBERS = 2000
-
 export abstract class RingSimulation extends MusterCommand {
   static override flags = {
     ...simulateFlags,
-    members: Flags.integer({helpValue: 'N', min: 2, max: MOST_MEMBERS, default: 100, summary: 'How many to simulate.'}),
+    // Every member holds its own copy of each view, so the cost grows by the square.
+    members: Flags.integer({
+      helpValue: 'N',
+      min: 2,
+      max: LIMITS.simulatedRing,
+      default: 100,
+      summary: 'How many to simulate.',
+    }),
     count: Flags.integer({helpValue: 'N', min: 1, summary: 'How many neighbours in the ring are struck.'}),
     'no-multicast': Flags.boolean({summary: 'Use unicast alone, with the first two members as peers.'}),
   }

@@ -1,3 +1,4 @@
+import {LIMITS} from '../limits.js'
 import {MAX_POSITIONS} from '../wire/multicast-messages.js'
 import {splitPayloads} from '../wire/payloads.js'
 import type {Consumer, FileSink} from './consumer.js'
@@ -6,8 +7,6 @@ import type {Previous} from './destination.js'
 import {decodeDescription, type Entry, type Part, partOf} from './entries.js'
 import {History} from './history.js'
 import {type Account, Settlement} from './settlement.js'
-
-const MAX_PUBLISHERS = 4096
 
 interface OpenFile {
   readonly sequence: number
@@ -155,7 +154,7 @@ export class Deliveries {
     const history = known ?? new History(this.gaps)
     this.histories.delete(author.id)
     this.histories.set(author.id, history)
-    if (this.histories.size > MAX_PUBLISHERS) this.histories.delete(this.histories.keys().next().value!)
+    if (this.histories.size > LIMITS.publisherHistory) this.histories.delete(this.histories.keys().next().value!)
     const isRepeat = counter < history.next
     if (history.skipTo(counter) && known && history.gapsSeen === this.gaps)
       this.gap(now, history.last.sequence + 1, null)

@@ -1,10 +1,10 @@
+import {LIMITS} from '../limits.js'
 import type {Resume} from '../wire/publisher-messages.js'
 import type {Destination, Previous, Started} from './destination.js'
 import type {Session} from './session.js'
 
 /** How long another broker's publishers have to find this one. */
 const GRACE_MS = 10_000
-const MAX_PUBLISHERS = 4096
 
 /** The furthest that anybody got with one publisher under another broker. */
 interface Sighting {
@@ -42,7 +42,7 @@ export class Handover {
     if (!session.resume) return
     remember(this.resumed, session.author.id, session)
     if (session.resume.launched > 0) this.arrivals.push({resume: session.resume, atMs: now})
-    if (this.arrivals.length > MAX_PUBLISHERS) this.arrivals.shift()
+    if (this.arrivals.length > LIMITS.publisherHistory) this.arrivals.shift()
     this.dueAtMs = Math.min(this.dueAtMs, now + GRACE_MS)
   }
 
@@ -98,5 +98,5 @@ function isOwed(id: string, sighting: Sighting, previous: Previous | undefined, 
 
 function remember<Value>(map: Map<string, Value>, id: string, value: Value): void {
   map.set(id, value)
-  if (map.size > MAX_PUBLISHERS) map.delete(map.keys().next().value!)
+  if (map.size > LIMITS.publisherHistory) map.delete(map.keys().next().value!)
 }

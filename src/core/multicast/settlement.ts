@@ -1,3 +1,4 @@
+import {LIMITS} from '../limits.js'
 import type {Settle} from './consumer.js'
 import type {History} from './history.js'
 import type {Lapse, Refusal} from './receipt.js'
@@ -6,7 +7,7 @@ import {Sliding} from './sliding.js'
 const MAX_UNSETTLED_BYTES = 1024 * 1024
 const UPKEEP_BYTES = 32
 /** With the rest of a LAPSE, this fits the smallest datagram. */
-const MAX_DETAIL_BYTES = 900
+const MAX_DETAIL_BYTES = LIMITS.stderrTailBytes
 
 /** Where the outcome of each mark goes, in order. */
 export interface Account {

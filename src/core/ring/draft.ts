@@ -4,7 +4,6 @@ import type {Delta, Entry, Stamp} from '../wire/ring-fields.js'
 import {isPresent, type View} from './view.js'
 
 const LEADERS_REMEMBERED = 32
-export const DEPARTED_KEPT_MS = 24 * 3_600_000
 
 /** The next view, while its leader works on it. */
 export class Draft {
@@ -52,7 +51,7 @@ export class Draft {
     )
     departed.sort((a, b) => b.changedAtMs - a.changedAtMs)
     departed.forEach(({name, changedAtMs}, index) => {
-      if (index >= LIMITS.members || this.atMs - changedAtMs >= DEPARTED_KEPT_MS) this.remove(name)
+      if (index >= LIMITS.members || this.atMs - changedAtMs >= LIMITS.departedMs) this.remove(name)
     })
   }
 

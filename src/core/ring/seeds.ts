@@ -1,7 +1,6 @@
 import {LIMITS} from '../limits.js'
 import type {Address} from '../wire/address.js'
 import type {Context} from './context.js'
-import {DEPARTED_KEPT_MS} from './draft.js'
 import type {Replica, Step} from './replica.js'
 import {isPresent} from './view.js'
 
@@ -51,7 +50,7 @@ export class Seeds {
   private remember(now: number, {changes}: Step): void {
     this.occupied = undefined
     for (const {before, after} of changes) {
-      const expired = !after && before && this.replica.ringTime(now) - before.changedAtMs >= DEPARTED_KEPT_MS - 60_000
+      const expired = !after && before && this.replica.ringTime(now) - before.changedAtMs >= LIMITS.departedMs - 60_000
       if (!expired) for (const {address} of before?.adapters ?? []) this.departed.delete(address)
       if (after && !isPresent(after)) for (const {address} of after.adapters) this.departed.add(address)
     }

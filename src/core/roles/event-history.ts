@@ -8,11 +8,12 @@ import {IGNORE, type Station} from './station.js'
 /** Keeps the latest events, and serves them to clients that ask or follow. */
 export function attachEventHistory(station: Station, membership: Membership): void {
   const history: {readonly atMs: number; readonly observation: Observation}[] = []
+  let forgottenUpToMs = -Infinity
   /** For each follower, the batches sent since it last kept up. */
   const followers = new Map<Stream, number>()
 
-  const send = (stream: Stream, events: readonly Observation[]): boolean =>
-    stream.send(EVENTS, {events, fromActiveBroker: membership.activeBroker()?.instance === station.instance})
+  const send = (stream: Stream, events: readonly Observation[], cutShort?: boolean): boolean =>
+    stream.send(EVENTS, {events, cutShort, fromActiveBroker: membership.activeBroker()?.instance === station.instance})
   const feed = (stream: Stream, events: readonly Observation[]): void => {
     const behind = send(stream, events) ? 0 : followers.get(stream)! + 1
     followers.set(stream, behind)
@@ -29,15 +30,13 @@ export function attachEventHistory(station: Station, membership: Membership): vo
   }
 
   station.onEvent((now, observation) => {
-    if (history.push({atMs: now, observation}) > LIMITS.eventHistory) history.shift()
+    if (history.push({atMs: now, observation}) > LIMITS.eventHistory) forgottenUpToMs = history.shift()!.atMs
     for (const stream of followers.keys()) feed(stream, [observation])
   })
   station.onStream(WATCH, (now, {sinceMs, follow}, stream) => {
-    const recent = history.filter(({atMs}) => sinceMs === null || atMs > now - sinceMs)
-    send(
-      stream,
-      recent.map(({observation}) => observation),
-    )
+    const fromMs = now - (sinceMs ?? Infinity)
+    const recent = history.filter(({atMs}) => atMs > fromMs).map(({observation}) => observation)
+    send(stream, recent, forgottenUpToMs > fromMs)
     if (!follow) {
       stream.close()
       return IGNORE

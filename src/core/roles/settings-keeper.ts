@@ -1,3 +1,4 @@
+import {LIMITS} from '../limits.js'
 import {MusterError} from '../errors.js'
 import type {Store} from '../io.js'
 import {type Edit, faultIn, Settings} from '../topics/settings.js'
@@ -11,7 +12,6 @@ const SHARE_TIMEOUT_MS = 5000
 const SHARE_RETRY_MS = 1000
 /** How long a change waits for the standbys to have it, before it is confirmed without them. */
 const STANDBY_WAIT_MS = 500
-const MAX_QUEUED = 256
 
 export type SettingsStore = Store<readonly Setting[]>
 type Finished = (now: number, error?: MusterError) => void
@@ -64,8 +64,8 @@ export class SettingsKeeper {
   }
 
   private enqueue(now: number, failed: Finished, job: (now: number) => void): void {
-    if (this.queue.length >= MAX_QUEUED) {
-      const message = `${this.station.name} has ${MAX_QUEUED} changes waiting for its disk.`
+    if (this.queue.length >= LIMITS.pendingChanges) {
+      const message = `${this.station.name} has ${LIMITS.pendingChanges} changes waiting for its disk.`
       return failed(now, new MusterError('BROKER_BUSY', message, ['Try again, and check the disk of --state-dir.']))
     }
     this.queue.push((at) => {

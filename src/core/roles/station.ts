@@ -1,3 +1,4 @@
+import {LIMITS} from '../limits.js'
 import {type Failure, MusterError} from '../errors.js'
 import type {Happening, Observation} from '../events.js'
 import type {Driven, Environment, Network, Origin, Site, Stream, StreamListener, Timed} from '../io.js'
@@ -6,7 +7,6 @@ import {REFUSED} from '../wire/general-messages.js'
 import type {Message, MessageType, RequestType} from '../wire/message.js'
 import {Timers} from './timers.js'
 
-const FIRST_MESSAGE_MS = 10_000
 const MISMATCH_WARNING_MS = 60_000
 
 export type DatagramHandler<T> = (now: number, body: T, from: Origin) => void
@@ -117,7 +117,7 @@ export class Station implements Driven {
   }
 
   accept(acceptedAtMs: number, stream: Stream): StreamListener {
-    const cancelIdleClose = this.timers.at(acceptedAtMs + FIRST_MESSAGE_MS, () => stream.close())
+    const cancelIdleClose = this.timers.at(acceptedAtMs + LIMITS.idleStreamMs, () => stream.close())
     let owner: StreamListener | undefined
     return {
       message: (now, message) => {

@@ -102,6 +102,11 @@ export const WATCH = defineControl(58, 'WATCH', v.object({sinceMs: v.nullable(fi
 export const EVENTS = defineControl(
   59,
   'EVENTS',
-  v.object({events: field.list(observation), fromActiveBroker: v.boolean()}),
+  v.object({
+    events: field.list(observation),
+    fromActiveBroker: v.boolean(),
+    /** Some of the events that were asked for have been forgotten. */
+    cutShort: v.optional(v.boolean()),
+  }),
 )
 export const EVENTS_KEEPALIVE_MS = 500

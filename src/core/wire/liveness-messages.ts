@@ -1,5 +1,6 @@
 import * as v from 'valibot'
 
+import {LIMITS} from '../limits.js'
 import * as field from './fields.js'
 import {type BodyOf, defineControl, defineMessage, defineRequest} from './message.js'
 
@@ -57,8 +58,6 @@ export type Answer = v.InferOutput<typeof answer>
 export const RESPONSE_CLAIM = defineControl(111, 'RESPONSE_CLAIM', answer)
 export const STATUS_RESPONSE = defineControl(112, 'STATUS_RESPONSE', answer)
 
-export const MAX_PROBE_MS = 600_000
-
 export const PROBE = defineRequest(
   113,
   'PROBE',
@@ -69,7 +68,7 @@ export const PROBE = defineRequest(
     /** Raises the quorum, whichever it is. */
     atLeast: field.count,
     rollCall: v.boolean(),
-    timeoutMs: v.pipe(field.millis, v.maxValue(MAX_PROBE_MS)),
+    timeoutMs: v.pipe(field.millis, v.maxValue(LIMITS.probeMs)),
   }),
   v.object({
     quorum: field.count,

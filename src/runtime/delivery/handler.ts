@@ -65,9 +65,11 @@ export class Handler {
 
     let tail = Buffer.alloc(0)
     let draining = false
+    let droppedBytes = 0
     child.stderr!.on('data', (chunk: Buffer) => {
       tail = Buffer.concat([tail, chunk]).subarray(-TAIL_BYTES)
       if (stderr.writableLength < LIMITS.outputQueueBytes) stderr.write(chunk)
+      else droppedBytes += chunk.length
     })
     let forwarded: Promise<unknown> | undefined
     child.stdout!.on('data', (chunk: Buffer) => {
@@ -83,6 +85,8 @@ export class Handler {
     draining = false
     for (const output of [child.stdout, child.stderr]) (output as Socket).unref()
     await forwarded
+    if (droppedBytes > 0)
+      stderr.write(`\nwarning: ${droppedBytes} bytes of the handler's stderr were dropped unread.\n`)
 
     if (exitCode === 0) return undefined
     const note = timedOut ? `\nmuster: killed after ${timeoutMs / 1000} s (--exec-timeout)` : ''

@@ -1,8 +1,11 @@
+import {MusterError} from '../../core/errors.js'
+import {LIMITS} from '../../core/limits.js'
 import type {Observation} from '../../core/events.js'
 import type {CloseReason} from '../../core/io.js'
 import {streamError} from '../../core/roles/call.js'
 import type {Address} from '../../core/wire/address.js'
 import {EVENTS, EVENTS_KEEPALIVE_MS, WATCH} from '../../core/wire/agent-messages.js'
+import {REFUSED} from '../../core/wire/general-messages.js'
 import {type BodyOf, is} from '../../core/wire/message.js'
 import type {Client} from '../client.js'
 
@@ -22,16 +25,21 @@ export function watch(
 ): Promise<void> {
   const {network, timers} = client.station
   return client.perform((startMs, done) => {
-    const finish = (now: number, reason?: CloseReason): void => {
+    const finish = (now: number, reason?: CloseReason | MusterError): void => {
       cancelSilence()
       stream.close()
-      done(now, reason && streamError(to, reason))
+      done(now, typeof reason === 'string' ? streamError(to, reason) : reason)
     }
     const expectMore = (now: number): (() => void) => timers.at(now + SILENT_AFTER_MS, (at) => finish(at, 'timeout'))
     let cancelSilence = expectMore(startMs)
     const stream = network.connect(to, {
       message(now, message) {
+        if (is(message, REFUSED)) return finish(now, MusterError.from(message.body))
         if (!is(message, EVENTS)) return
+        if (message.body.cutShort) {
+          const problem = `Older events are left out: the member at ${to} remembers only its last ${LIMITS.eventHistory}.`
+          client.station.warn('HISTORY_CUT', problem, 'Use a shorter --since, or log `muster events --follow --json`.')
+        }
         cancelSilence()
         cancelSilence = expectMore(now)
         if (!onBatch(message.body, now)) finish(now)

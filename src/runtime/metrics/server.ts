@@ -3,11 +3,9 @@ import {createServer} from 'node:http'
 
 import {Registry} from 'prom-client'
 
+import {LIMITS} from '../../core/limits.js'
 import {MusterError} from '../../core/errors.js'
 import {Metrics, type Watched} from './registry.js'
-
-const MAX_CONNECTIONS = 64
-const IDLE_MS = 30_000
 
 export interface MetricsServer {
   watch(run: Watched): void
@@ -33,8 +31,8 @@ export async function serveMetrics(endpoint: string): Promise<MetricsServer> {
       (error: Error) => response.writeHead(500).end(`${error.message}\n`),
     )
   })
-  server.maxConnections = MAX_CONNECTIONS
-  server.setTimeout(IDLE_MS)
+  server.maxConnections = LIMITS.metricsConnections
+  server.setTimeout(LIMITS.metricsIdleMs)
   await once(server.listen(port, host), 'listening').catch((cause: NodeJS.ErrnoException) => {
     const [code, why] =
       cause.code === 'EADDRINUSE' ? ['PORT_IN_USE', 'another program is using it'] : ['CANNOT_LISTEN', cause.message]

@@ -3,8 +3,10 @@ import {setTimeout as sleep} from 'node:timers/promises'
 import {connect as connectTls, createServer, type Server, type TLSSocket} from 'node:tls'
 
 import type {Counters, Counts} from '../../core/counters.js'
+import {MusterError} from '../../core/errors.js'
 import type {KnockResult, Stream, StreamListener} from '../../core/io.js'
 import {LIMITS} from '../../core/limits.js'
+import {refuse} from '../../core/roles/station.js'
 import {type Address, hostOf, portOf} from '../../core/wire/address.js'
 import {DROP_COUNTERS, WIRE_COUNTERS} from '../../core/wire/counters.js'
 import type {Keyring} from '../../core/wire/keyring.js'
@@ -14,7 +16,6 @@ import {clientOptions, serverOptions} from './psk.js'
 import type {Router} from './router.js'
 import {TlsStream} from './tls-stream.js'
 
-const HANDSHAKE_MS = 5000
 const FLUSH_MS = 500
 
 function endpointOf(socket: Socket): string {
@@ -44,12 +45,11 @@ export class Streams {
   /** Takes an incoming connection. At the cap the oldest stranger goes, so that idlers cannot lock out a member. */
   welcome(socket: Socket): void {
     const endpoint = endpointOf(socket)
-    if (this.streams.size >= LIMITS.connections) return this.turnAway(endpoint, socket)
     const [oldest] = this.strangers
     if (oldest && this.strangers.size >= LIMITS.handshakes) this.turnAway(...oldest)
     this.strangers.set(endpoint, socket)
     const isStranger = (): boolean => this.strangers.get(endpoint) === socket
-    const deadline = setTimeout(() => isStranger() && this.turnAway(endpoint, socket), HANDSHAKE_MS)
+    const deadline = setTimeout(() => isStranger() && this.turnAway(endpoint, socket), LIMITS.handshakeMs)
     socket.on('error', () => socket.destroy())
     socket.once('close', () => {
       clearTimeout(deadline)
@@ -65,7 +65,7 @@ export class Streams {
     const socket = connectTls({...this.route(to), ...clientOptions(this.keyring)})
     const stream = this.track(socket, hostOf(to))
     stream.listener = listener
-    const deadline = setTimeout(() => stream.abort(socket.connecting ? 'unreachable' : 'timeout'), HANDSHAKE_MS)
+    const deadline = setTimeout(() => stream.abort(socket.connecting ? 'unreachable' : 'timeout'), LIMITS.handshakeMs)
     socket.once('close', () => clearTimeout(deadline))
     socket.once('secureConnect', () => {
       clearTimeout(deadline)
@@ -108,6 +108,15 @@ export class Streams {
     socket.destroy()
   }
 
+  /** After the handshake, so that a key holder learns why, where a reset would look like a crash. */
+  private refuseAsFull(socket: TLSSocket, stream: TlsStream): void {
+    this.wire.streamsRefused++
+    const member = `${socket.localAddress}:${socket.localPort}`
+    const message = `The member at ${member} has ${LIMITS.connections} connections open, which is the limit.`
+    const remedy = 'Run fewer publishers and `events --follow` at once, or drop --keep-connection from subscribers.'
+    refuse(stream, new MusterError('LIMIT_EXCEEDED', message, [remedy]))
+  }
+
   private track(socket: TLSSocket, remoteHost: string): TlsStream {
     const stream = new TlsStream(socket, remoteHost, this.driver, this.drops)
     this.streams.add(stream)
@@ -125,6 +134,7 @@ export class Streams {
         this.strangers.delete(endpointOf(socket))
         const stream = this.track(socket, socket.remoteAddress ?? '')
         stream.open()
+        if (this.streams.size > LIMITS.connections) return this.refuseAsFull(socket, stream)
         driver.input((now) => (stream.listener = driver.target.accept(now, stream)))
       },
     ).on('tlsClientError', () => this.wire.streamsRefused++)

@@ -1,7 +1,7 @@
 import {MusterError} from '../../core/errors.js'
 import {LIMITS} from '../../core/limits.js'
 import {byName, checkName} from '../../core/names.js'
-import {MAX_PROBE_MS, type PollResult, PROBE} from '../../core/wire/liveness-messages.js'
+import {type PollResult, PROBE} from '../../core/wire/liveness-messages.js'
 import {type Client, keepTrying, withClient} from '../client.js'
 import {checkExpected} from '../expect.js'
 import type {ClusterOptions} from '../setup.js'
@@ -88,8 +88,8 @@ function checkProbe({topic, quorum, criticalBelow, expect, timeoutMs = DEFAULT_T
     if (count === undefined || (Number.isInteger(count) && count >= 1 && count <= LIMITS.members)) continue
     throw new MusterError('BAD_USAGE', `${count} is not a number of subscribers.`, [`Use 1 to ${LIMITS.members}.`])
   }
-  if (timeoutMs >= 1 && timeoutMs <= MAX_PROBE_MS) return
+  if (timeoutMs >= 1 && timeoutMs <= LIMITS.probeMs) return
   throw new MusterError('BAD_USAGE', `A timeout of ${timeoutMs}ms is out of range.`, [
-    `Use 1ms to ${MAX_PROBE_MS / 60_000}m. To keep trying for longer, use --wait.`,
+    `Use 1ms to ${LIMITS.probeMs / 60_000}m. To keep trying for longer, use --wait.`,
   ])
 }
