@@ -1,0 +1,239 @@
+// Limits of the protocol engines, met in the simulator.
+import {expect} from 'vitest'
+
+import {LIMITS} from '../../src/core/limits.js'
+import {Deliveries} from '../../src/core/multicast/deliveries.js'
+import {EVERYBODY} from '../../src/core/multicast/entries.js'
+import {View} from '../../src/core/ring/view.js'
+import {call} from '../../src/core/roles/call.js'
+import {IGNORE} from '../../src/core/roles/station.js'
+import {Settings} from '../../src/core/topics/settings.js'
+import {SET_TOPIC} from '../../src/core/wire/topic-admin-messages.js'
+import {checkConditions} from '../../src/runtime/membership/members-verdict.js'
+import {deliveryWorld, fileOf, reasons} from '../multicast/support.js'
+import {ringOf, settle} from '../ring/support.js'
+import {TOPIC, topicWorld} from '../support/topic-world.js'
+import {expectRefusal, textOf, thrownBy, times} from './harness.js'
+
+const entryOf = (member, name) => member.role.ring.replica.view.entries.get(name)
+
+/** The others exist only in the leader's view, and the newcomer has its answer before they are missed. */
+function joinAsNumber(count) {
+  const {fleet, world, leader} = ringOf(['leader'], {sealed: false})
+  const {replica} = leader.role.ring
+  const own = entryOf(leader, 'leader')
+  const others = times(count - 2, (n) => ({
+    ...own,
+    name: `m${n}`,
+    instance: world.newInstance(),
+    seniority: own.seniority + 1 + n,
+    adapters: [{name: 'eth0', address: `${world.newHost()}:7421`}],
+  }))
+  const {stamp} = replica.view
+  leader.act((now) => replica.startFrom(now, View.from({stamp, lineage: [], broker: null, entries: [own, ...others]})))
+  const newcomer = fleet.add('newcomer')
+  world.runUntil(() => newcomer.exit || newcomer.role.isSettled(), 900)
+  return {leader, newcomer}
+}
+
+function subscribeToTopics(count) {
+  const net = topicWorld({sealed: false})
+  const topics = times(count, (n) => `t${n}`)
+  const each = LIMITS.topicsPerSubscriber
+  return times(Math.ceil(count / each), (n) => net.subscribe(`s${n}`, {topics: topics.slice(n * each, (n + 1) * each)}))
+}
+
+const attribute = (topic, value) => ({topic, kind: 'attribute', key: 'allow-publish', value})
+
+function storeBytes(bytes) {
+  const overhead = JSON.stringify({...attribute('t1000', ''), stamp: 1}).length + 2
+  const count = Math.ceil(bytes / LIMITS.attributeBytes)
+  const share = (n) => Math.floor((bytes + n) / count) - overhead
+  return Settings.EMPTY.edit(
+    times(count, (n) => attribute(`t${1000 + n}`, 'x'.repeat(share(n)))),
+    1,
+  )
+}
+
+/** One change goes to the disk, and `count` arrive while it is there. */
+function changeAtOnce(count) {
+  const {world, broker} = topicWorld({sealed: false})
+  const answers = []
+  const client = world.spawn({name: 'admin', client: true}, () => {})
+  broker.pause(100)
+  client.act((now) => {
+    for (let n = 0; n <= count; n++) {
+      const question = {topic: `t${n}`, changes: [['quorum', '2']]}
+      const request = {to: broker.address, type: SET_TOPIC, question, timeoutMs: 10_000}
+      call(client.station, now, request, (_, answer) => answers.push(answer))
+    }
+  })
+  world.runUntil(() => answers.length > count, 10_000)
+  expect(answers).toHaveLength(count + 1)
+  return answers.filter((answer) => answer instanceof Error)
+}
+
+function pollAtOnce(count) {
+  const {world, broker} = topicWorld({subscribers: ['a']})
+  const order = {topic: TOPIC, quorum: 1, atLeast: 0, rollCall: false, timeoutMs: 2000, rideWithinMs: 0}
+  const results = []
+  broker.act((now, {pollster}) => times(count, () => pollster.poll(now, order, (_, result) => results.push(result))))
+  world.runFor(100)
+  return results
+}
+
+function lagBy(bytes) {
+  const net = deliveryWorld({subscribers: ['a', 'b'], sealed: false, delayMs: 0.1})
+  net.b.pause()
+  const receipt = net.publish([fileOf('big', Buffer.alloc(bytes))], {require: {count: 1}})
+  net.b.resume()
+  net.until(() => net.b.texts.length + net.b.log.gaps.length > 0)
+  return {net, receipt}
+}
+
+function restart(count) {
+  const {fleet, a, b} = ringOf(['a', 'b'])
+  for (let n = 0; n < count; n++) {
+    b.restart()
+    settle(fleet)
+  }
+  return entryOf(a, 'b')
+}
+
+function departedAfter(ms) {
+  const {fleet, world, a, b} = ringOf(['a', 'b'], {sealed: false})
+  b.crash()
+  settle(fleet)
+  // A day of heartbeats takes too long, so the departure is moved back instead.
+  entryOf(a, 'b').changedAtMs -= ms - 120_000
+  world.runFor(120_000)
+  return a.role.departed().map(({name}) => name)
+}
+
+function tailOf(stderrTail) {
+  const refuse = () => ({reason: 'handler-failed', exitCode: 1, stderrTail})
+  return deliveryWorld({subscribers: [['a', {habits: {refuse}, mtu: 1200}]]}).publish(['m']).missing[0].stderrTail
+}
+
+/** How often the first publisher's message is handed over, if it comes again after those of all the others. */
+function copiesAmong(publishers) {
+  const heard = []
+  const consumer = {messages: (_now, {publisher}) => heard.push(publisher), gap() {}}
+  const deliveries = new Deliveries(TOPIC, consumer, {}, () => {})
+  for (const [mark, n] of [...times(publishers, (index) => index), 0].entries()) {
+    const author = {id: String(n), name: `p${n}`}
+    const entry = {kind: 'messages', mark, sequence: mark, count: 1, counter: 0, author, audience: EVERYBODY}
+    deliveries.take(0, {...entry, body: Buffer.of(1, 97)}, 1, undefined)
+  }
+  return heard.filter((name) => name === 'p0').length
+}
+
+function isClosedAfter(silentMs) {
+  const {world, a} = ringOf(['a'])
+  let closed = false
+  const client = world.spawn({name: 'idler', client: true}, () => {})
+  client.act(() => client.station.network.connect(a.address, {...IGNORE, closed: () => (closed = true)}))
+  world.runFor(silentMs)
+  return closed
+}
+
+const publishFileNamed = (name) => deliveryWorld({subscribers: ['a']}).publish([fileOf(name, Buffer.of(1))])
+
+export const ENGINE_CASES = {
+  members: {
+    at(limit) {
+      const {leader, newcomer} = joinAsNumber(limit)
+      expect([leader, newcomer].map(({role}) => role.members().length)).toEqual([limit, limit])
+    },
+    past(limit) {
+      const {leader, newcomer} = joinAsNumber(limit + 1)
+      expectRefusal(newcomer.exit.error, limit)
+      expect(leader.role.members()).toHaveLength(limit)
+    },
+  },
+  topicsPerBroker: {
+    at: (limit) => expect(subscribeToTopics(limit).flatMap(({role}) => role.subscribed)).toHaveLength(limit),
+    past(limit) {
+      expectRefusal(subscribeToTopics(limit + 1).at(-1).exit.error, limit)
+      const edits = times(limit + 1, (n) => attribute(`t${n}`, 'x'))
+      expectRefusal(
+        thrownBy(() => Settings.EMPTY.edit(edits, 1)),
+        limit,
+      )
+    },
+  },
+  brokerStateBytes: {
+    at: (limit) => expect(storeBytes(limit).topics.size).toBe(limit / LIMITS.attributeBytes),
+    past: (limit) =>
+      expectRefusal(
+        thrownBy(() => storeBytes(limit + 1)),
+        limit,
+      ),
+  },
+  pendingChanges: {
+    at: (limit) => expect(changeAtOnce(limit)).toEqual([]),
+    past(limit) {
+      const [refusal, ...more] = changeAtOnce(limit + 1)
+      expectRefusal(refusal, limit, 'BROKER_BUSY')
+      expect(more).toEqual([])
+    },
+  },
+  concurrentPolls: {
+    at: (limit) => expect(pollAtOnce(limit).filter(({responders}) => responders.length === 1)).toHaveLength(limit),
+    past(limit) {
+      const [refusal, ...answers] = pollAtOnce(limit + 1)
+      expectRefusal(refusal, limit)
+      expect(answers.filter(({responders}) => responders.length === 1)).toHaveLength(limit)
+    },
+  },
+  fileNameBytes: {
+    at: (limit) => expect(publishFileNamed(textOf(limit)).status).toBe('complete'),
+    past: (limit) =>
+      expectRefusal(
+        thrownBy(() => publishFileNamed(textOf(limit + 1))),
+        limit,
+      ),
+  },
+  stragglerBytes: {
+    // The limit is on memory, and each packet costs about a fifth more than its payload.
+    at(limit) {
+      const {net, receipt} = lagBy(Math.floor(0.8 * limit))
+      expect([reasons(receipt), net.b.texts, net.b.log.gaps]).toEqual([{b: 'pending'}, ['big'], []])
+    },
+    past(limit) {
+      const {net, receipt} = lagBy(limit + 1)
+      expect([reasons(receipt), net.b.texts, net.b.log.gaps.length]).toEqual([{b: 'timeout'}, [], 1])
+      expect(net.broker.warnings.map(({message}) => message).join('\n')).toMatch(/b is cut off.*too far behind/)
+    },
+  },
+  restartHistory: {
+    at(limit) {
+      expect(restart(limit).restartedAtMs).toHaveLength(limit)
+      expect(thrownBy(() => checkConditions({maxRestarts: limit - 1}))).toBeUndefined()
+    },
+    past(limit) {
+      const {restarts, restartedAtMs} = restart(limit + 1)
+      expect([restarts, restartedAtMs.length]).toEqual([limit + 1, limit])
+      expectRefusal(
+        thrownBy(() => checkConditions({maxRestarts: limit})),
+        limit,
+      )
+    },
+  },
+  departedMs: {
+    at: (limit) => expect(departedAfter(limit - 1000)).toEqual(['b']),
+    past: (limit) => expect(departedAfter(limit + 60_000)).toEqual([]),
+  },
+  stderrTailBytes: {
+    at: (limit) => expect(tailOf(textOf(limit))).toBe(textOf(limit)),
+    past: (limit) => expect(tailOf(`!${textOf(limit)}`)).toBe(textOf(limit)),
+  },
+  publisherHistory: {
+    at: (limit) => expect(copiesAmong(limit)).toBe(1),
+    past: (limit) => expect(copiesAmong(limit + 1)).toBe(2),
+  },
+  idleStreamMs: {
+    at: (limit) => expect(isClosedAfter(limit)).toBe(false),
+    past: (limit) => expect(isClosedAfter(limit + 20)).toBe(true),
+  },
+}
