@@ -1,10 +1,11 @@
 import {randomBytes} from 'node:crypto'
-import {link, mkdir, rm, stat, writeFile} from 'node:fs/promises'
+import {link, rm, stat, writeFile} from 'node:fs/promises'
 import {dirname} from 'node:path'
 
 import {type Failure, MusterError} from '../core/errors.js'
 import {checkLimit} from '../core/limits.js'
 import {KEY_BYTES} from '../core/wire/keyring.js'
+import {makeFolder} from './make-folder.js'
 import {findConfigFile, userConfigPath} from './paths.js'
 import {readListFile} from './text-file.js'
 
@@ -47,7 +48,7 @@ export async function findKeyFile(given: string | undefined, loopback: boolean):
 /** A link appears whole or not at all, and never replaces: processes that start at once all read the winner's key. */
 async function createKeyFile(path: string): Promise<void> {
   const draft = `${path}.${randomBytes(6).toString('hex')}.tmp`
-  await mkdir(dirname(path), {recursive: true, mode: 0o700})
+  await makeFolder(dirname(path), 0o700)
   try {
     await writeFile(draft, `${generateKey()}\n`, {mode: 0o600, flush: true})
     await link(draft, path)

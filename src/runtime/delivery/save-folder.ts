@@ -1,9 +1,10 @@
 import {createHash, randomBytes} from 'node:crypto'
 import {constants} from 'node:fs'
-import {access, mkdir, readdir, rm} from 'node:fs/promises'
+import {access, readdir, rm} from 'node:fs/promises'
 import {join, resolve} from 'node:path'
 
 import {MusterError} from '../../core/errors.js'
+import {makeFolder} from '../make-folder.js'
 
 /** The folder that files are received into. */
 export class SaveFolder {
@@ -12,7 +13,7 @@ export class SaveFolder {
   /** Makes the folder if need be, so that a fault shows at the start and not in the first receipt. */
   static async open(path: string): Promise<SaveFolder> {
     try {
-      await mkdir(path, {recursive: true})
+      await makeFolder(path)
       await access(path, constants.W_OK | constants.X_OK)
       return new SaveFolder(resolve(path))
     } catch (cause) {

@@ -1,5 +1,5 @@
 import {createHash} from 'node:crypto'
-import {mkdir, open, readdir, readFile, rename, rm, stat} from 'node:fs/promises'
+import {open, readdir, readFile, rename, rm, stat} from 'node:fs/promises'
 import {dirname, join, resolve} from 'node:path'
 
 import * as v from 'valibot'
@@ -8,6 +8,7 @@ import {MusterError} from '../../core/errors.js'
 import {LIMITS} from '../../core/limits.js'
 import {faultIn} from '../../core/topics/settings.js'
 import {type Setting, setting} from '../../core/wire/topic-admin-messages.js'
+import {makeFolder} from '../make-folder.js'
 
 const FORMAT = 'muster-broker-state'
 const VERSION = 1
@@ -73,7 +74,7 @@ export async function writeStateFile(path: string, settings: readonly Setting[])
   const lines = settings.map((it) => JSON.stringify(it)).join(',\n')
   const temporary = `${path}.${process.pid}.tmp`
   try {
-    await mkdir(dirname(path), {recursive: true})
+    await makeFolder(dirname(path))
     await sync(temporary, `{"format":"${FORMAT}","version":${VERSION},"settings":[\n${lines}\n]}\n`)
     await rename(temporary, path)
   } catch (error) {
