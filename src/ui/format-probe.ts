@@ -27,7 +27,7 @@ const COLUMNS: readonly Column<Row>[] = [
 ]
 
 function headline({topic, quorum, registered, responders, missing}: ProbeReport): string {
-  if (registered === 0 && responders.length === 0) return `${topic} has no subscriber`
+  if (registered === 0 && responders.length === 0 && !missing?.length) return `${topic} has no subscriber`
   if (missing) return `${responders.length} of ${quorum} answered on ${topic}`
   return `${responders.length || 'nobody'} answered on ${topic} (quorum ${quorum}, ${registered} registered)`
 }

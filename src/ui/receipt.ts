@@ -45,6 +45,7 @@ function summary({topic, status, messages, bytes, required, delivered, missing, 
   if (status === 'sent') return `${what}, with no receipt asked for`
   if (status === 'unknown') return `${what}; the broker went away before it could say who has all of it`
   if (expected === 0) return `${what}, which has no subscriber`
+  if (required === 0) return `${what} went without a receipt, and ${missing.length} expected could not get it`
   const share = required === expected ? '' : `, ${required} required,`
   return `${what} reached ${delivered.length} of ${plural(expected, 'subscriber')}${share} in ${formatDuration(elapsedMs)}`
 }

@@ -63,6 +63,20 @@ describe('messages', () => {
     expect([code, json.error.code]).toEqual([3, 'NO_BROKER'])
   })
 
+  test('an empty input is complete only for subscribers that answer', async () => {
+    const cluster = await newsCluster()
+    const [a, b] = await Promise.all(['a', 'b'].map((name) => cluster.subscribe(name)))
+    const outcome = async () => {
+      const {code, json} = await cluster.publish([], {input: ''})
+      return [code, json.status, json.delivered, json.missing.map(({name}) => name)]
+    }
+    expect(await outcome()).toEqual([0, 'complete', ['a', 'b'], []])
+    b.signal('SIGSTOP')
+    expect(await outcome()).toEqual([1, 'partial', ['a'], ['b']])
+    await a.kill()
+    expect(await outcome()).toEqual([2, 'undelivered', [], ['a', 'b']])
+  })
+
   test('a broker that goes for good gives `unknown`, even while stdin is open', async () => {
     const cluster = await newsCluster()
     const a = await cluster.subscribe('a')

@@ -220,6 +220,13 @@ describe('unreliable delivery', () => {
     expect(accounted).toEqual(accounted.map((_, index) => index + 1))
   })
 
+  test('cannot meet a required share, so nothing is sent', () => {
+    const net = deliveryWorld({subscribers: ['a'], attributes: {reliable: 'false'}})
+    expect(net.publish(['m'], {require: {count: 5}})).toMatchObject({code: 'NOT_RELIABLE'})
+    net.world.runFor(100)
+    expect(net.a.texts).toEqual([])
+  })
+
   test('to nobody is not called sent', () => {
     const net = deliveryWorld({subscribers: ['a']})
     expect(net.publish(['m'], {topic: 'empty', unreliable: true}).status).toBe('undelivered')

@@ -31,6 +31,12 @@ export function attachPublisher(station: Station, now: number, options: Publishe
   return station.add(new Publication(station, now, options))
 }
 
+function noReceipts(topic: string): MusterError {
+  return new MusterError('NOT_RELIABLE', `Delivery on ${topic} is unreliable, so no share can be required.`, [
+    `Leave out --require, or run \`muster topic set ${topic} reliable=true\`.`,
+  ])
+}
+
 class Publication implements Publisher, Timed {
   private readonly id: string
   private readonly name: string
@@ -199,6 +205,7 @@ class Publication implements Publisher, Timed {
 
   private checkReady(now: number): void {
     if (!this.upload) return now >= this.givingUpAtMs ? this.giveUp(now) : undefined
+    if (this.options.require && !this.roll.reliable) return this.finish(now, noReceipts(this.options.topic))
     if (now < this.readyAtMs && !this.roll.isQuorate()) return
     this.state = 'sending'
     this.readyAtMs = this.progressAtMs = now
@@ -246,7 +253,8 @@ class Publication implements Publisher, Timed {
     const {status, required, delivered, missing} = this.roll.outcome(unknown)
     const {counter: messages, bytes} = this.outbox
     const {topic} = this.options
-    return {topic, status, messages, bytes, required, delivered, missing, elapsedMs: now - this.startMs}
+    const elapsedMs = Math.round((now - this.startMs) * 10) / 10
+    return {topic, status, messages, bytes, required, delivered, missing, elapsedMs}
   }
 
   private finish(now: number, result: Receipt | MusterError): void {

@@ -6,6 +6,7 @@ import {attachPublisher} from '../../core/roles/publisher.js'
 import {Client} from '../client.js'
 import {checkExpected} from '../expect.js'
 import type {ClusterOptions} from '../setup.js'
+import {confirmIfEmpty} from './empty-receipt.js'
 import {parseShare, type Requirement} from './share.js'
 import {OutgoingFile} from './outgoing-file.js'
 
@@ -113,7 +114,9 @@ export class Publication implements Publisher {
       }
       this.role = attachPublisher(client.station, now, {...settings, listener})
     })
-    this.receipt = result.finally(() => this.release())
+    this.receipt = result
+      .then((receipt) => confirmIfEmpty(client, receipt, settings.expect))
+      .finally(() => this.release())
     // Whoever calls `send` or `end` next hears of a failure.
     void this.receipt
       .then(gaveUp, (error: unknown) => error)
