@@ -17,3 +17,7 @@ for way in tarball git; do
   }
   echo "The tour passes when installed from a $way."
 done
+
+# The types must do without this project's dev dependencies.
+echo "export * from 'muster-cli'" >"$scratch/tarball/lib/user.mts"
+npx tsc --noEmit --strict --module nodenext --types node "$scratch/tarball/lib/user.mts"

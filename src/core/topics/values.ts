@@ -37,7 +37,10 @@ export function integer(min: number, max: number): ValueKind<number> {
   }
 }
 
-export function duration(min: ms.StringValue, max: ms.StringValue): ValueKind<number> {
+/** Not the type from `ms`, whose declarations a user of the library does not get. */
+type Duration = `${number}${'ms' | 's' | 'm' | 'h' | 'd'}`
+
+export function duration(min: Duration, max: Duration): ValueKind<number> {
   const pattern = new RegExp(`^${NUMBER}(?:ms|s|m|h|d)$`)
   return {
     choices: `a duration from ${min} to ${max}`,
