@@ -33,7 +33,12 @@ export async function subscribe(topics: string | readonly string[], options: Sub
 }
 
 export function gapWarning({topic, from, to}: Gap): {code: string; message: string; suggestions: string[]} {
-  const lost = to === from ? `message ${from}` : `messages ${from} ${to === null ? 'and on' : `to ${to}`}`
+  const lost =
+    to === from
+      ? `message ${from}`
+      : to === null
+        ? `an unknown number of messages, from ${from},`
+        : `messages ${from} to ${to}`
   return {
     code: 'GAP',
     message: `This subscriber has missed ${lost} on ${topic}.`,
