@@ -8,6 +8,8 @@ import {watch} from './watch.js'
 const DEFAULT_DOWN_MS = 50
 const DEFAULT_TIMEOUT_MS = 5000
 const MAX_OBSERVERS = 256
+/** Hundreds of handshakes at once take so long that every observer would count as silent. */
+const HANDSHAKES_AT_ONCE = 16
 
 export interface InjectRestartOptions extends InjectOptions {
   /** How long its sockets stay closed. */
@@ -53,8 +55,12 @@ export async function injectRestart(options: InjectRestartOptions): Promise<Rest
     const stride = Math.ceil(others.length / MAX_OBSERVERS)
     const observers = others.filter((_, index) => index % stride === 0)
     let giveUpAtMs = Infinity
-    const watches = observers.map((observer) => watchForRestart(client, observer, target, () => giveUpAtMs))
-    await Promise.all(watches.map(({begun}) => begun))
+    const watches: ReturnType<typeof watchForRestart>[] = []
+    while (watches.length < observers.length) {
+      const next = observers.slice(watches.length, watches.length + HANDSHAKES_AT_ONCE)
+      watches.push(...next.map((observer) => watchForRestart(client, observer, target, () => giveUpAtMs)))
+      await Promise.all(watches.map(({begun}) => begun))
+    }
 
     const {instance: previousInstance} = await order(client, target, {kind: 'restart', downMs, holdProclaimMs})
     const downAtMs = monotonicMs()
