@@ -71,6 +71,10 @@ test('among 200 members, trouble is on the first rows', () => {
   ])
 })
 
+test('a narrow heading keeps the range of rows whole', () => {
+  expect(screen(healthy(200), ['6']).split('\n')[2]).toMatch(/1-19 of 200 ─ │.* 1-19 of 199 ─$/)
+})
+
 describe('the top line', () => {
   test.each([
     ['ok', '3 members alive', () => {}],

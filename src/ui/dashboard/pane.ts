@@ -2,6 +2,8 @@ import {fill, fit, type Line, restyle, rule, type Size, type Span, span, widthOf
 
 const GAP = 2
 const MARGIN = 2
+/** The dashes and spaces around a heading's title and note. */
+const RULE_TRIMMINGS = 6
 const NARROWEST_CUT = 10
 /** The cursor's bar takes these from its row, since it rests where trouble sorts. */
 const ALARMS = ['red', 'magenta', 'yellow'] as const
@@ -93,7 +95,9 @@ export function drawPane(pane: Pane, size: Size, cursor?: number): Line[] {
     span(pane.title, 'bold', cursor !== undefined && 'cyan'),
     span(stale ? ' (stale)' : '', 'yellow', 'bold'),
   ]
-  const heading = rule(title, [pane.note, range].filter(Boolean).join(' · '), size.width)
+  const notes = [pane.note, range].filter(Boolean).join(' · ')
+  const hasRoom = widthOf([...title, span(notes)]) + RULE_TRIMMINGS <= size.width
+  const heading = rule(title, hasRoom ? notes : range, size.width)
   if (rows.length === 0) return fill([heading, [span(`  ${pane.whenEmpty}`, 'dim')]], size)
 
   const header = layOut(
