@@ -1,17 +1,9 @@
-import Table from 'cli-table3'
-import stringWidth from 'string-width'
-
 import {MusterError} from '../core/errors.js'
 import {paint, printable, type Tone} from './text.js'
+import {cut, textWidth} from './width.js'
 
 const GAP = 2
 const MIN_COLUMN_WIDTH = 6
-/** cli-table3's layout takes time by the square of its rows. */
-const ROWS_PER_BATCH = 25
-const BORDERS = ['top', 'bottom', 'left', 'right', 'mid', 'left-mid', 'right-mid', 'mid-mid'].concat(
-  ['top', 'bottom'].flatMap((edge) => [`${edge}-left`, `${edge}-mid`, `${edge}-right`]),
-)
-const CHARS = {...Object.fromEntries(BORDERS.map((border) => [border, ''])), middle: ' '.repeat(GAP)}
 
 export interface Column<Row> {
   /** As `--columns` takes it; the header is its upper case. */
@@ -40,25 +32,22 @@ export function renderTable<Row>(all: readonly Column<Row>[], rows: readonly Row
   )
   const lines = display.header ? [header, ...body] : body
   const widths = columns.map((_, index) =>
-    lines.reduce((most, line) => Math.max(most, stringWidth(line[index]!.text)), 1),
+    lines.reduce((most, line) => Math.max(most, textWidth(line[index]!.text)), 1),
   )
   if (display.width) shrinkToFit(widths, display.width)
 
-  const batches: string[] = []
-  for (let first = 0; first < lines.length; first += ROWS_PER_BATCH) {
-    const style = {head: [], border: [], 'padding-left': 0, 'padding-right': 0}
-    const table = new Table({chars: CHARS, colWidths: widths, style})
-    for (const line of lines.slice(first, first + ROWS_PER_BATCH)) {
-      table.push(line.slice(0, widths.length).map(({text, tone}) => paint(text, tone, display.colour)))
-    }
-    batches.push(
-      ...table
-        .toString()
-        .split('\n')
-        .map((line) => line.trimEnd()),
-    )
+  const layOut = ({text, tone}: {text: string; tone: Tone | undefined}, width: number): string => {
+    const shown = textWidth(text) > width ? `${cut(text, width - 1)}…` : text
+    return paint(shown, tone, display.colour) + ' '.repeat(width - textWidth(shown) + GAP)
   }
-  return batches.join('\n')
+  return lines
+    .map((line) =>
+      widths
+        .map((width, index) => layOut(line[index]!, width))
+        .join('')
+        .trimEnd(),
+    )
+    .join('\n')
 }
 
 function findColumn<Row>(columns: readonly Column<Row>[], wanted: string): Column<Row> {

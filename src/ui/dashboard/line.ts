@@ -1,8 +1,7 @@
 import {styleText} from 'node:util'
 
-import stringWidth from 'string-width'
-
 import {printable} from '../text.js'
+import {cut, textWidth} from '../width.js'
 
 export type Style = Extract<Parameters<typeof styleText>[0], string>
 
@@ -23,27 +22,8 @@ export function span(text: string | number, ...styles: (Style | false | undefine
   return {text: printable(String(text)), styles: styles.filter((style) => typeof style === 'string')}
 }
 
-// Measuring is the costly part of a frame, and nearly all text is ASCII or the dashboard's own narrow symbols.
-const NARROW = /^[ -~·×…›←-↓↻─-▐▲●○✓✗]*$/
-
-function textWidth(text: string): number {
-  return NARROW.test(text) ? text.length : stringWidth(text)
-}
-
 export function widthOf(line: Line): number {
   return line.reduce((sum, {text}) => sum + textWidth(text), 0)
-}
-
-const graphemes = new Intl.Segmenter()
-
-function cut(text: string, width: number): string {
-  if (NARROW.test(text)) return text.slice(0, width)
-  let kept = ''
-  for (const {segment} of graphemes.segment(text)) {
-    if (textWidth(kept + segment) > width) break
-    kept += segment
-  }
-  return kept
 }
 
 /** Exactly `width` cells: padded, or cut with an ellipsis. An infinite width leaves the line as it is. */
