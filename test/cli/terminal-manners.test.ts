@@ -1,3 +1,5 @@
+import {existsSync} from 'node:fs'
+
 import {expect, test} from 'vitest'
 
 import {BIN, newCluster} from '../support/cluster.js'
@@ -24,6 +26,16 @@ test('a pipe gets the whole table without colour, a late reader loses nothing, a
   }
   expect(await shell('"$0" members --min 9 | true')).toMatchObject({code: 1})
 })
+
+test.runIf(existsSync('/dev/full')).each(['keygen', 'keygen --json'])(
+  '`%s` on a full disk says so',
+  async (command) => {
+    const {code, stderr} = await newCluster()
+      .spawn('bash', ['-c', `"$0" ${command} > /dev/full`, BIN])
+      .result()
+    expect({code, stderr}).toEqual({code: 3, stderr: expect.stringMatching(/output was not written: ENOSPC/)})
+  },
+)
 
 test.each([
   ['memebrs', 'members'],

@@ -39,6 +39,17 @@ function describe(error: unknown, help: string): Failure {
   }
 }
 
+/** For a write to stdout that failed, as on a full disk. It cannot be told on stdout, whatever the format. */
+export function outputFailure(error: Error): string {
+  const message = `The output was not written: ${error.message}.`
+  const failure = {
+    code: 'WRITE_FAILED',
+    message,
+    suggestions: ['Make room, or redirect it, and run the command again.'],
+  }
+  return formatFailure('error', failure, wantsColour(process.stderr))
+}
+
 /** Where scripts read the result, a failure is the result. */
 export function failureOutput(
   error: unknown,

@@ -1,6 +1,6 @@
 import {run} from '@oclif/core'
 
-import {EXIT, failureOutput, formatAskedFor} from './failure.js'
+import {EXIT, failureOutput, formatAskedFor, outputFailure} from './failure.js'
 
 async function explain(error: unknown, root: string): Promise<unknown> {
   const id = error instanceof Error ? /^command (.+) not found\.?$/is.exec(error.message)?.[1] : undefined
@@ -14,9 +14,13 @@ export async function main(argv: string[], root: string): Promise<void> {
     process[stream].write(`${text}\n`)
     process.exitCode = EXIT.unknown
   }
+  // oclif's own listener ignores a closed pipe, and throws any other error of stdout.
+  let unwritten: Error | undefined
+  process.stdout.prependListener('error', (error: Error) => (unwritten = error))
   process.on('uncaughtException', (error) => {
-    fail(error)
-    process.exit()
+    if (error === unwritten) process.stderr.write(`${outputFailure(error)}\n`)
+    else fail(error)
+    process.exit(EXIT.unknown)
   })
   process.stderr.on('error', () => {})
   // Node would exit 0 or 13 if a command were left waiting for nothing.
