@@ -12,6 +12,7 @@ import {Keyring} from '../../src/core/wire/keyring.js'
 import {Opener} from '../../src/core/wire/opener.js'
 import {ReplayWindow} from '../../src/core/wire/replay-window.js'
 import {Sealer} from '../../src/core/wire/sealer.js'
+import {World} from '../../src/sim/world.js'
 
 const key = (fill) => new Uint8Array(32).fill(fill)
 const ring = (...fills) => new Keyring('default', fills.map(key))
@@ -160,4 +161,16 @@ test('a datagram of wire version 1 still opens', () => {
   const member = receiver(ring(1))
   member.receive(Buffer.from(readFileSync('test/fixtures/datagram-v1.hex', 'utf8').trim(), 'hex'))
   expect(member.heard).toEqual([{nonce: 7, anybody: true}])
+})
+
+test('a member warns of a wrong key and of a wrong version once a minute each', () => {
+  const {station, warnings} = new World({seed: 1}).spawn({name: 'a'}, () => {})
+  for (const now of [0, 59_000, 60_000])
+    for (const code of ['WRONG_VERSION', 'WRONG_KEY']) station.mismatch(now, {code, message: String(now)})
+  expect(warnings.map(({code, message}) => `${code} ${message}`)).toEqual([
+    'WRONG_VERSION 0',
+    'WRONG_KEY 0',
+    'WRONG_VERSION 60000',
+    'WRONG_KEY 60000',
+  ])
 })

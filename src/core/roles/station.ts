@@ -40,7 +40,8 @@ export class Station implements Driven {
   private readonly streamHandlers = new Map<MessageType<unknown>, StreamHandler<never>>()
   private readonly eventListeners: ((now: number, observation: Observation) => void)[] = []
   private readonly mismatchListeners: ((failure: Failure) => void)[] = []
-  private warnOfMismatchAtMs = -Infinity
+  /** By code, so that a wrong version does not hide a wrong key. */
+  private readonly warnOfMismatchAtMs = new Map<string, number>()
 
   constructor(
     readonly environment: Environment,
@@ -133,8 +134,8 @@ export class Station implements Driven {
   mismatch(now: number, failure: Failure): void {
     this.lastMismatch = failure
     for (const listener of this.mismatchListeners) listener(failure)
-    if (now < this.warnOfMismatchAtMs) return
-    this.warnOfMismatchAtMs = now + MISMATCH_WARNING_MS
+    if (now < (this.warnOfMismatchAtMs.get(failure.code) ?? -Infinity)) return
+    this.warnOfMismatchAtMs.set(failure.code, now + MISMATCH_WARNING_MS)
     this.environment.output.warning(failure)
   }
 
