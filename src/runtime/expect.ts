@@ -1,6 +1,7 @@
 import {MusterError} from '../core/errors.js'
 import {checkLimit} from '../core/limits.js'
 import {checkName} from '../core/names.js'
+import {isKey} from './key-file.js'
 import {readListFile} from './text-file.js'
 
 /** Checks a list of expected names. An empty one would turn every answer into a yes. */
@@ -28,6 +29,8 @@ export async function readExpected(text: string): Promise<string[]> {
   const path = text.slice(1)
   const names = (await readListFile(path, 'list of expected names')).flatMap(({number, text: line}) => {
     try {
+      // A key is a valid name, and would be printed as missing.
+      if (isKey(line)) throw new MusterError('BAD_NAME', 'This is a cluster key, not a name.', [])
       return splitList(line).map((name) => checkName('name', name))
     } catch (error) {
       const {code, message, suggestions} = error as MusterError

@@ -9,7 +9,9 @@ import {makeFolder} from './make-folder.js'
 import {findConfigFile, userConfigPath} from './paths.js'
 import {readListFile} from './text-file.js'
 
-const KEY_TEXT = /^[\d+/A-Za-z]{43}=$/
+export function isKey(text: string): boolean {
+  return /^[\d+/A-Za-z]{43}=$/.test(text)
+}
 
 /** A new cluster key, as a line for a key file. */
 export function generateKey(): string {
@@ -25,7 +27,7 @@ function howToMakeKey(path: string): string[] {
 
 /** The path of the key file. On loopback a missing one is made. */
 export async function findKeyFile(given: string | undefined, loopback: boolean): Promise<string> {
-  if (given && KEY_TEXT.test(given)) {
+  if (given && isKey(given)) {
     // Taken as a path it would be quoted in errors, and on loopback become the name of a new key's file.
     throw new MusterError('BAD_KEY', '--key-file takes the path of a file, and was given a key.', [
       'Put the key in a file of mode 0600, and name that file.',
@@ -64,7 +66,7 @@ export async function readKeys(path: string, warn: (warning: Failure) => void): 
   const lines = await readListFile(path, 'key file')
   if (lines.length === 0) throw new MusterError('BAD_KEY', `The key file ${path} holds no key.`, howToMakeKey(path))
   checkLimit('keys', lines.length, `The number of keys in ${path}`, 'Drop the keys that are no longer in use.')
-  const bad = lines.find(({text}) => !KEY_TEXT.test(text))
+  const bad = lines.find(({text}) => !isKey(text))
   if (bad) {
     throw new MusterError('BAD_KEY', `Line ${bad.number} of the key file ${path} is not a key.`, [
       'Put one key on each line, as `muster keygen` prints it: 44 characters of base64, the last one "=".',

@@ -55,6 +55,8 @@ test('one file, as Windows saves it, serves members and clients', async () => {
 test.each([
   ['clustre = "a"', /"clustre" is not a setting/, /Did you mean "cluster"/],
   ['key_file = "a"', /"key_file" is not a setting/, /Did you mean "key-file"/],
+  ['key = "a"', /"key" is not a setting/, /Did you mean "key-file"/],
+  ['[agent]\nname = "a"', /\[agent] is not a section/, /top of the file/],
   ['wait = 5', /key "wait": "5" is not a duration/, /unit/],
   ['mtu = 100', /key "mtu": .*1200/, /--mtu/],
   ['no-multicast = "yes"', /key "no-multicast": Expected true or false/, /--no-multicast/],
@@ -75,6 +77,33 @@ test.each([
     suggestions: [expect.stringMatching(remedy)],
   })
   expect(json.error.message).toContain(path)
+})
+
+test('a path in the file may start with ~/', async () => {
+  const cluster = newCluster()
+  const config = cluster.write('config/muster/config.toml', 'key-file = "~/secret"')
+  cluster.write('secret', 'half a k')
+  const {json} = await cluster.run(['members', '--json', '--config', config], {env: {HOME: cluster.dir}})
+  expect(json.error.message).toContain(join(cluster.dir, 'secret'))
+})
+
+test('the config and key files of the first release still open', async () => {
+  const cluster = newCluster()
+  const env = {MUSTER_CONFIG: join(import.meta.dirname, '../fixtures/config-v1.toml')}
+  await cluster.member(['agent'], {env})
+  const {code, json} = await cluster.run(['members', '--json'], {env})
+  expect([code, json.missing]).toEqual([0, []])
+  expect(json.members).toMatchObject([{name: 'web-1', tags: {zone: 'eu-1'}, keys: ['c7efc9bc', '4e88c32d']}])
+})
+
+test('a key given as a path, or a key file as a list of names, is not printed', async () => {
+  const cluster = newCluster()
+  const key = readFileSync(cluster.keyFile, 'utf8').trim()
+  for (const mistake of [`--key-file=${key}`, `--expect=@${cluster.keyFile}`]) {
+    const {code, stdout, stderr} = await cluster.run(['members', mistake])
+    expect([code, stderr]).toEqual([3, expect.stringMatching(/was given a key|is a cluster key/)])
+    expect(stdout + stderr).not.toContain(key.slice(0, 12))
+  }
 })
 
 test('a key file given as the config is not printed', async () => {

@@ -1,3 +1,4 @@
+import {homedir} from 'node:os'
 import {dirname, resolve} from 'node:path'
 
 import {MusterError} from '../../core/errors.js'
@@ -25,11 +26,21 @@ export async function readConfigFile(path: string, known: ReadonlySet<string>): 
   const unknown = Object.keys(values).find((key) => !known.has(key))
   if (unknown === undefined) return {path, values}
   const {closest} = await import('fastest-levenshtein')
+  if (typeof values[unknown] === 'object' && !Array.isArray(values[unknown])) {
+    throw new MusterError('BAD_CONFIG', `${path}: [${unknown}] is not a section.`, [
+      'Put its keys at the top of the file: each command takes those that it knows. The only section is [tag].',
+    ])
+  }
+  const typed = unknown.toLowerCase()
+  // By edit distance alone, "key" is nearer to "peer" than to "key-file".
+  const nearest = [...known].find((key) => key.startsWith(`${typed}-`)) ?? closest(typed, [...known])
   throw new MusterError('BAD_CONFIG', `${path}: "${unknown}" is not a setting.`, [
-    `Did you mean "${closest(unknown.toLowerCase(), [...known])}"? Keys are the flags' names, without the leading dashes.`,
+    `Did you mean "${nearest}"? Keys are the flags' names, without the leading dashes.`,
   ])
 }
 
+/** No shell reads this file, so `~/` is expanded here. */
 export function besideConfig({path}: ConfigFile, relative: string): string {
+  if (relative.startsWith('~/')) return resolve(homedir(), `.${relative.slice(1)}`)
   return resolve(dirname(path), relative)
 }
