@@ -4,6 +4,8 @@ import {cut, textWidth} from './width.js'
 
 const GAP = 2
 const MIN_COLUMN_WIDTH = 6
+/** Holds any address. Spare columns go before a column is cut to less. */
+const READABLE_WIDTH = 21
 
 export interface Column<Row> {
   /** As `--columns` takes it; the header is its upper case. */
@@ -13,6 +15,8 @@ export interface Column<Row> {
   tone?(row: Row): Tone | undefined
   /** Shown only when `--columns` names it. */
   readonly extra?: boolean
+  /** A narrow terminal leaves these out, from the right, unless `--columns` names them. */
+  readonly spare?: boolean
 }
 
 /** How and where output is shown. */
@@ -31,9 +35,11 @@ export function renderTable<Row>(all: readonly Column<Row>[], rows: readonly Row
     columns.map((column) => ({text: printable(String(column.cell(row) ?? '')) || '-', tone: column.tone?.(row)})),
   )
   const lines = display.header ? [header, ...body] : body
-  const widths = columns.map((_, index) =>
+  const natural = columns.map((_, index) =>
     lines.reduce((most, line) => Math.max(most, textWidth(line[index]!.text)), 1),
   )
+  const kept = display.width && !display.columns ? columnsThatFit(columns, natural, display.width) : [...columns.keys()]
+  const widths = kept.map((index) => natural[index]!)
   if (display.width) shrinkToFit(widths, display.width)
 
   const layOut = ({text, tone}: {text: string; tone: Tone | undefined}, width: number): string => {
@@ -43,7 +49,7 @@ export function renderTable<Row>(all: readonly Column<Row>[], rows: readonly Row
   return lines
     .map((line) =>
       widths
-        .map((width, index) => layOut(line[index]!, width))
+        .map((width, place) => layOut(line[kept[place]!]!, width))
         .join('')
         .trimEnd(),
     )
@@ -56,6 +62,15 @@ function findColumn<Row>(columns: readonly Column<Row>[], wanted: string): Colum
   throw new MusterError('BAD_USAGE', `There is no column "${wanted}".`, [
     `Choose from ${columns.map(({name}) => name).join(', ')}.`,
   ])
+}
+
+/** Their indexes. */
+function columnsThatFit<Row>(columns: readonly Column<Row>[], widths: readonly number[], available: number): number[] {
+  const kept = new Set(columns.keys())
+  const needed = (): number =>
+    [...kept].reduce((sum, index) => sum + Math.min(widths[index]!, READABLE_WIDTH) + GAP, -GAP)
+  for (const index of [...kept].reverse()) if (columns[index]!.spare && needed() > available) kept.delete(index)
+  return [...kept]
 }
 
 /** Takes from the widest column first. When all are as narrow as can be read, the last ones go. */

@@ -21,6 +21,13 @@ test.each([12, 20, 40, 80])('a table fits %i columns', (width) => {
   expect(Math.max(...table({width, colour: true}).map((line) => stringWidth(line)))).toBeLessThanOrEqual(width)
 })
 
+test('a narrow terminal leaves a spare column out before it cuts the rest, unless that column is asked for', () => {
+  const columns = [COLUMNS[0], {...COLUMNS[2], spare: true}, COLUMNS[1]]
+  expect(table({width: 40}, ROWS, columns)[1]).toBe('web-1  a long note a long note…  alive')
+  expect(table({width: 20}, ROWS, columns)).toEqual(['NAME   STATE', 'web-1  alive', '名前   stalled'])
+  expect(table({width: 20, columns: ['name', 'note']}, ROWS, columns)[1]).toBe('web-1  a long note …')
+})
+
 test('without a width nothing is cut, and a row stays one line', () => {
   expect(table()).toEqual([
     'NAME   STATE    NOTE',
