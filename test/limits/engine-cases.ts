@@ -18,13 +18,14 @@ import {expectRefusal, textOf, thrownBy, times} from './harness.js'
 const entryOf = (member, name) => member.role.ring.replica.view.entries.get(name)
 
 /** The others exist only in the leader's view, and the newcomer has its answer before they are missed. */
-function joinAsNumber(count) {
+export function joinAsNumber(count, tags = {}) {
   const {fleet, world, leader} = ringOf(['leader'], {sealed: false})
   const {replica} = leader.role.ring
   const own = entryOf(leader, 'leader')
   const others = times(count - 2, (n) => ({
     ...own,
     name: `m${n}`,
+    tags,
     instance: world.newInstance(),
     seniority: own.seniority + 1 + n,
     adapters: [{name: 'eth0', address: `${world.newHost()}:7421`}],
@@ -32,7 +33,7 @@ function joinAsNumber(count) {
   const {stamp} = replica.view
   leader.act((now) => replica.startFrom(now, View.from({stamp, lineage: [], broker: null, entries: [own, ...others]})))
   const newcomer = fleet.add('newcomer')
-  world.runUntil(() => newcomer.exit || newcomer.role.isSettled(), 900)
+  world.runUntil(() => newcomer.exit || newcomer.role.isSettled() || leader.warnings.length > 0, 900)
   return {leader, newcomer}
 }
 

@@ -1,4 +1,5 @@
 import type {Counts} from '../counters.js'
+import {MusterError} from '../errors.js'
 import type {Environment, Network, Origin, Stream, StreamListener, Timed} from '../io.js'
 import type {Address} from '../wire/address.js'
 import {type BodyOf, decodeMessage, is, type Message, type MessageType} from '../wire/message.js'
@@ -14,6 +15,7 @@ const REDIAL_MS = 1000
 const MAX_STREAMS = 1024
 const TRIES_BEFORE_STREAM = 3
 const TRIES_KEPT_MS = 3000
+const WARNING_GAP_MS = 60_000
 
 export interface Sender extends Origin {
   /** Set when the message came by TCP; the reply goes the same way. */
@@ -44,6 +46,7 @@ export class Courier implements Timed {
   /** In order of expiry. */
   private readonly closeAtMs = new Map<Stream, number>()
   private tries = new RecentMap<string, number>(TRIES_KEPT_MS, MAX_STREAMS)
+  private warnAtMs = -Infinity
 
   constructor(private readonly environment: Environment) {
     this.network = environment.network
@@ -142,7 +145,19 @@ export class Courier implements Timed {
   private carry<T>(now: number, route: Route, type: MessageType<T>, body: T): void {
     const stream = route.stream && this.closeAtMs.has(route.stream) ? route.stream : this.dial(now, route.address)
     const {address} = this.network.adapters[route.adapter]!
-    stream?.send(CARRIED, {instance: this.environment.instance, address, bytes: pack(type, body)})
+    try {
+      stream?.send(CARRIED, {instance: this.environment.instance, address, bytes: pack(type, body)})
+    } catch (error) {
+      // A view that outgrows a frame must not end the leader, and then each successor in turn.
+      if (!(error instanceof MusterError)) throw error
+      if (now < this.warnAtMs) return
+      this.warnAtMs = now + WARNING_GAP_MS
+      this.environment.output.warning({
+        code: error.code,
+        message: `The view is too large to send, so newcomers cannot join. ${error.message}`,
+        suggestions: ['Give members fewer or shorter tags and topics, or split the fleet with --cluster.'],
+      })
+    }
   }
 
   private dial(now: number, address: Address): Stream | undefined {
