@@ -1,6 +1,8 @@
 import {expect, test} from 'vitest'
 
-import {LIMITS} from '../../src/core/limits.js'
+import {checkLimit, LIMITS} from '../../src/core/limits.js'
+import {REGISTER} from '../../src/core/wire/topic-messages.js'
+import {topicWorld} from '../support/topic-world.js'
 import {ENGINE_CASES, joinAsNumber} from './engine-cases.js'
 import {expectRefusal, testLimits, times} from './harness.js'
 
@@ -11,4 +13,12 @@ test('a view that outgrows a frame gets a warning, and the leader lives on', () 
   const {leader} = joinAsNumber(2 + LIMITS.frameBytes / (LIMITS.tags * LIMITS.tagValueBytes), tags)
   expectRefusal(leader.warnings[0], LIMITS.frameBytes)
   expect(leader.role.isLeader()).toBe(true)
+})
+
+test('a subscriber that a full broker turns away says why, and keeps trying', () => {
+  const net = topicWorld()
+  net.broker.station.onStream(REGISTER, () => checkLimit('connections', Infinity, 'The number of streams', 'Wait.'))
+  const subscriber = net.subscribe('a', {settleMs: 3000})
+  expectRefusal(subscriber.warnings[0], LIMITS.connections)
+  expect(subscriber.alive).toBe(true)
 })

@@ -1,5 +1,6 @@
 import {type Failure, MusterError} from '../errors.js'
 import type {Stream} from '../io.js'
+import {REFUSED} from '../wire/general-messages.js'
 import {is, type Message} from '../wire/message.js'
 import {ACCEPT, ADMITTED, LEAVE, LEAVING, LEFT, OFFER, REGISTER, REGISTER_AGAIN} from '../wire/topic-messages.js'
 import type {Leaver, Lifecycle} from './lifecycle.js'
@@ -40,6 +41,7 @@ export class Registration implements Leaver {
   private broker: Admission['broker'] | undefined
   private attempt: Stream | undefined
   private cancelTimer: Cancel | undefined
+  private refusal: Failure | undefined
   private cancelWarning: Cancel | undefined
   private abandonLeave: ((now: number) => void) | undefined
   private retryWaitMs = FIRST_RETRY_MS
@@ -153,6 +155,7 @@ export class Registration implements Leaver {
 
   private proceed(now: number, broker: Admission['broker'], stream: Stream, message: Message): void {
     const wanted = ({topic}: {topic: string}): boolean => this.topics.includes(topic)
+    this.refusal = is(message, REFUSED) ? message.body : undefined
     if (is(message, OFFER)) {
       if (!this.survives(now, message.body.refusals.filter(wanted))) return
       for (const {topic, terms} of message.body.granted.filter(wanted)) this.seats.take(now, topic, broker, terms)
@@ -203,6 +206,7 @@ export class Registration implements Leaver {
     this.cancelWarning ??= this.station.timers.at(now + WARN_AFTER_MS, () => {
       if (!this.broker)
         return this.station.warn('NO_BROKER', 'Waiting for a broker.', 'Start one with `muster broker`.')
+      if (this.refusal?.code === 'LIMIT_EXCEEDED') return this.station.environment.output.warning(this.refusal)
       const message = `Still trying to register with the broker at ${this.broker.address}.`
       this.station.warn('NOT_REGISTERED', message, 'Check that its TCP port is open; `muster doctor` tests each path.')
     })
