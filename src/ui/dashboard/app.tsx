@@ -22,12 +22,15 @@ export interface Terminal {
   readonly stdout: NodeJS.WriteStream
 }
 
-/** Ink remembers the width of every text that it has measured, for ever. It measures only the blank here. */
+/**
+ * Ink remembers the width of every text that it has measured, for ever. A new transform is not measured again.
+ * An empty row would be left out.
+ */
 function Row({text}: {readonly text: string}): ReactNode {
   return (
-    <Transform transform={() => text}>
-      <Text> </Text>
-    </Transform>
+    <Text>
+      <Transform transform={() => text || ' '}> </Transform>
+    </Text>
   )
 }
 
@@ -98,6 +101,8 @@ export async function showDashboard(
       stdin,
       stdout: screen as Writable as NodeJS.WriteStream,
       debug: true,
+      // The rows are laid out already. In this mode Ink joins them, and does not take each apart cell by cell.
+      isScreenReaderEnabled: true,
       patchConsole: false,
       exitOnCtrlC: false,
     }
