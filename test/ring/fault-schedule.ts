@@ -52,9 +52,9 @@ function findUnsafeEvent(member) {
     if (type === 'restarted' && known?.instance === instance) return `${describe(event)} twice`
     if (superseded.has(instance)) return `${describe(event)}, an instance that it knew to be superseded`
     if (type === 'restarted') {
-      if (event.previousInstance !== known?.instance && known)
+      if (known && event.previousInstance !== known.instance && !superseded.has(event.previousInstance))
         return `${describe(event)} from a run that it had not seen`
-      superseded.add(event.previousInstance)
+      superseded.add(event.previousInstance).add(known?.instance)
     }
     if (type === 'joined' && known) return `${describe(event)}, a name that it knew`
     if (type === 'recovered' && known?.type === 'left') return `${describe(event)} after it had left`

@@ -3,7 +3,8 @@ import {createHash} from 'node:crypto'
 import type {Happening} from '../events.js'
 import type {Instance} from '../wire/fields.js'
 import type {Entry} from '../wire/ring-fields.js'
-import {type Change, isPresent, type View} from './view.js'
+import {withEvidence} from './reconcile.js'
+import {type Change, isPresent, retires, type View} from './view.js'
 
 /** What one observer reports of a step from one view to the next. A member's first view shows everybody joining. */
 export function happeningsBetween(earlier: View, view: View, changes: readonly Change[], self: Instance): Happening[] {
@@ -26,6 +27,10 @@ export function happeningsBetween(earlier: View, view: View, changes: readonly C
 function arrival(before: Entry | undefined, after: Entry): Happening[] {
   const since = stateChange({...after, state: 'alive'}, after)
   if (!before) return isPresent(after) ? [{type: 'joined', ...about(after, 'joined', false)}, ...since] : []
+  if (retires(before, after.instance) && !isPresent(after)) {
+    // Each of two runs superseded the other, so both have ended. The view can list only one of them.
+    return stateChange(before, withEvidence(before, 'crashed', after.changedAtMs))
+  }
   const quick = isPresent(before)
   const {detectedBy, witness} = after
   const injected = after.reborn || (quick && before.bulletin.faulty)
