@@ -87,7 +87,11 @@ export function simulatePublish(scenario: PublishScenario): PublishFigures {
     const publisher: Publisher = attachPublisher(station, now, {topic: TOPIC, waitMs: 10_000 + 20 * delayMs, listener})
   })
   world.runUntil(() => receipt !== undefined, LONGEST_MS)
-  if (receipt instanceof MusterError) throw receipt
+  if (receipt instanceof MusterError) {
+    throw new MusterError(receipt.code, `The simulated publisher gave up: ${receipt.message}`, [
+      'Lower --loss or --delay.',
+    ])
+  }
   if (!receipt) {
     throw new MusterError('TIMEOUT', 'The publication took over an hour of simulated time.', [
       'Send less, or lose less.',

@@ -19,6 +19,17 @@ test('a frozen member and a dead one are told apart, and no path is blamed', asy
   ])
 })
 
+test('a subscriber without a broker is a finding, until one starts', async () => {
+  const cluster = newCluster()
+  const subscriber = await cluster.member(['subscribe', 'news', '--name', 'a'])
+  await subscriber.record({type: 'joined'})
+  const {code, json} = await cluster.run(['doctor', '--json'])
+  expect([code, json.findings]).toMatchObject([2, [{code: 'NO_BROKER', members: ['a']}]])
+  await cluster.member(['broker'])
+  await subscriber.record({type: 'subscribed'})
+  expect((await cluster.run(['doctor'])).code).toBe(0)
+})
+
 test('with nobody to examine it still shows the settings, and exits 3', async () => {
   const cluster = newCluster()
   const {code, stdout} = await cluster.run(['doctor'])

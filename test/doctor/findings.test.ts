@@ -19,7 +19,15 @@ function findingsAfter(spoil) {
       .map((to) => ({from, to, multicast: true, udp: true, tcp: true, sent: 8, heard: 8})),
   )
   spoil({a, b, c, paths})
-  const evidence = {doctor, members: [a, b, c], paths, views: new Map(), mismatches: [], wantedBufferBytes: 4_194_304}
+  const evidence = {
+    doctor,
+    members: [a, b, c],
+    paths,
+    views: new Map(),
+    brokerless: new Set(),
+    mismatches: [],
+    wantedBufferBytes: 4_194_304,
+  }
   return [...memberFindings(evidence), ...pathFindings(evidence)].map(
     ({message, suggestions}) => `${message} ${suggestions[0]}`,
   )

@@ -39,6 +39,8 @@ export interface Evidence {
   readonly paths: readonly Path[]
   /** The names in the views of those that were asked for theirs. */
   readonly views: ReadonlyMap<string, ReadonlySet<string>>
+  /** The subscribers in views that list no broker. */
+  readonly brokerless: ReadonlySet<string>
   /** Signs of another key or wire version. */
   readonly mismatches: readonly Failure[]
   readonly wantedBufferBytes: number

@@ -53,6 +53,13 @@ function splitFindings({members, views}: Evidence): Finding[] {
   return []
 }
 
+function brokerFindings({members, brokerless}: Evidence): Finding[] {
+  const waiting = members.filter(({name}) => brokerless.has(name))
+  if (waiting.length === 0) return []
+  const message = `No broker serves ${listNames(waiting)}, so nothing can be published or probed there.`
+  return [finding('error', 'NO_BROKER', waiting, message, 'Start one with `muster broker`.')]
+}
+
 function keyFindings(parties: readonly Charted[]): Finding[] {
   return [...new Set(parties.map(({chart}) => chart.keys[0]!))].flatMap((key) => {
     const deaf = parties.filter(({chart}) => !chart.keys.includes(key))
@@ -110,6 +117,7 @@ export function memberFindings(evidence: Evidence): Finding[] {
     ...keyFindings(charted),
     ...silenceFindings(evidence),
     ...splitFindings(evidence),
+    ...brokerFindings(evidence),
     ...disagreement(charted, 'multicast', ['GROUPS_DIFFER', 'Multicast groups', 'Give all the same --multicast.']),
     ...disagreement(charted, 'version', ['VERSIONS_DIFFER', 'Versions', 'Finish the upgrade on every host.']),
     ...bufferFindings(charted.slice(1), wantedBufferBytes),

@@ -29,7 +29,8 @@ export function attachExaminee(station: Station, membership: Membership, facts: 
       ...membership.members().map(({name, address}) => ({name, address, failed: false})),
       ...failed.map(({name, address}) => ({name, address, failed: true})),
     ]
-    reply({name: station.name, acquaintances})
+    const stranded = membership.activeBroker() ? [] : membership.members().filter(({role}) => role === 'subscriber')
+    reply({name: station.name, acquaintances, brokerless: stranded.map(({name}) => name)})
   })
   station.onRequest(EXAMINE, (now, {session}, reply) => {
     tester.open(now, session)

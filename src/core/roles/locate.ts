@@ -77,7 +77,7 @@ function nobody({site, network, lastMismatch}: Station, want: Search['want'], he
   const elsewhere = 'If it runs elsewhere, check --cluster and --interface, or name a member with --peer HOST.'
   return want === 'broker'
     ? new MusterError('NO_BROKER', `No broker answered in ${where}.`, [
-        'Start one with `muster broker`.',
+        'Start one with `muster broker`. If one should be running, `muster members` shows what became of it.',
         ...(heardMember ? [] : [elsewhere]),
       ])
     : new MusterError('NO_MEMBERS', `No member answered in ${where}.`, [

@@ -34,7 +34,12 @@ export const LIST_ACQUAINTANCES = defineRequest(
   178,
   'LIST_ACQUAINTANCES',
   v.object({}),
-  v.object({name: field.name, acquaintances: field.list(acquaintance)}),
+  v.object({
+    name: field.name,
+    acquaintances: field.list(acquaintance),
+    /** The subscribers in a view that lists no broker. */
+    brokerless: v.optional(field.list(field.name)),
+  }),
 )
 
 const chart = v.object({

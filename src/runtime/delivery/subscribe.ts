@@ -42,7 +42,10 @@ export function gapWarning({topic, from, to}: Gap): {code: string; message: stri
   return {
     code: 'GAP',
     message: `This subscriber has missed ${lost} on ${topic}.`,
-    suggestions: ['If it was too slow, raise the ack-timeout with `muster topic set`; then publish again.'],
+    suggestions: [
+      'Publish them again if they matter.',
+      'If this subscriber was up but slow, raise ack-timeout with `muster topic set`.',
+    ],
   }
 }
 

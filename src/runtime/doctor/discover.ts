@@ -14,6 +14,7 @@ const VIEWS_TO_FETCH = 16
 export interface Discovery {
   readonly members: Party[]
   readonly views: Map<string, Set<string>>
+  readonly brokerless: Set<string>
   readonly unresolved: string[]
 }
 
@@ -53,6 +54,7 @@ export async function discover(client: Client, peers: readonly string[]): Promis
   stopListening()
 
   const views = new Map<string, Set<string>>()
+  const brokerless = new Set<string>()
   const sources = [...new Set([...seeds, neighbour, ...found.keys()])].slice(0, VIEWS_TO_FETCH)
   for (const answer of await Promise.all(
     sources.map((to) => client.call(to, LIST_ACQUAINTANCES, {}).catch(orSilence)),
@@ -60,6 +62,7 @@ export async function discover(client: Client, peers: readonly string[]): Promis
     if (!answer) continue
     views.set(answer.name, new Set(answer.acquaintances.filter(({failed}) => !failed).map(({name}) => name)))
     answer.acquaintances.forEach(add)
+    for (const name of answer.brokerless ?? []) brokerless.add(name)
   }
   for (const address of seeds) if (!found.has(address)) add({name: address, address, failed: false})
 
@@ -67,6 +70,7 @@ export async function discover(client: Client, peers: readonly string[]): Promis
   return {
     members: [...found.values()].filter(({name, failed}) => !failed || !living.has(name)),
     views,
+    brokerless,
     unresolved: peers.filter((_, index) => resolved[index]!.length === 0),
   }
 }

@@ -110,6 +110,7 @@ async function gather(client: Client, options: DoctorOptions): Promise<{evidence
   const {
     members: found,
     views,
+    brokerless,
     unresolved,
   } = await withClient({...options, onWarning: undefined}, (scout) => {
     scout.station.onMismatch(noteMismatch)
@@ -125,7 +126,15 @@ async function gather(client: Client, options: DoctorOptions): Promise<{evidence
   }
   const sorted = [...mismatches.keys()].sort().map((message) => mismatches.get(message)!)
   return {
-    evidence: {doctor, members, paths, views, mismatches: sorted, wantedBufferBytes: WANTED_RECEIVE_BUFFER_BYTES},
+    evidence: {
+      doctor,
+      members,
+      paths,
+      views,
+      brokerless,
+      mismatches: sorted,
+      wantedBufferBytes: WANTED_RECEIVE_BUFFER_BYTES,
+    },
     unresolved,
   }
 }
