@@ -1,11 +1,19 @@
+import Table from 'cli-table3'
+
 import {MusterError} from '../core/errors.js'
 import {paint, printable, type Tone} from './text.js'
-import {cut, textWidth} from './width.js'
+import {textWidth} from './width.js'
 
 const GAP = 2
 const MIN_COLUMN_WIDTH = 6
 /** Holds any address. Spare columns go before a column is cut to less. */
 const READABLE_WIDTH = 21
+/** cli-table3's layout takes time by the square of its rows. */
+const ROWS_PER_BATCH = 10
+const BORDERS = ['top', 'bottom', 'left', 'right', 'mid', 'left-mid', 'right-mid', 'mid-mid'].concat(
+  ['top', 'bottom'].flatMap((edge) => [`${edge}-left`, `${edge}-mid`, `${edge}-right`]),
+)
+const CHARS = {...Object.fromEntries(BORDERS.map((border) => [border, ''])), middle: ' '.repeat(GAP)}
 
 export interface Column<Row> {
   /** As `--columns` takes it; the header is its upper case. */
@@ -42,18 +50,21 @@ export function renderTable<Row>(all: readonly Column<Row>[], rows: readonly Row
   const widths = kept.map((index) => natural[index]!)
   if (display.width) shrinkToFit(widths, display.width)
 
-  const layOut = ({text, tone}: {text: string; tone: Tone | undefined}, width: number): string => {
-    const shown = textWidth(text) > width ? `${cut(text, width - 1)}…` : text
-    return paint(shown, tone, display.colour) + ' '.repeat(width - textWidth(shown) + GAP)
+  const cells = lines.map((line) =>
+    widths.map((_, place) => line[kept[place]!]!).map(({text, tone}) => paint(text, tone, display.colour)),
+  )
+  return layOut(cells, widths).join('\n')
+}
+
+function layOut(rows: readonly string[][], colWidths: number[]): string[] {
+  const lines: string[] = []
+  for (let first = 0; first < rows.length; first += ROWS_PER_BATCH) {
+    const style = {head: [], border: [], 'padding-left': 0, 'padding-right': 0}
+    const table = new Table({chars: CHARS, colWidths, style})
+    table.push(...rows.slice(first, first + ROWS_PER_BATCH))
+    lines.push(...table.toString().split('\n'))
   }
-  return lines
-    .map((line) =>
-      widths
-        .map((width, place) => layOut(line[kept[place]!]!, width))
-        .join('')
-        .trimEnd(),
-    )
-    .join('\n')
+  return lines.map((line) => line.trimEnd())
 }
 
 function findColumn<Row>(columns: readonly Column<Row>[], wanted: string): Column<Row> {

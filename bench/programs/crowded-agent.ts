@@ -1,0 +1,24 @@
+// An agent whose view is padded with made-up members. Its heartbeats are so slow that it does not miss them.
+import {View} from '../../src/core/ring/view.js'
+import type {RingMembership} from '../../src/core/roles/ring-membership.js'
+import {runAgent} from '../../src/runtime/membership/agent.js'
+
+const {run} = await runAgent({
+  keyFile: process.env.MUSTER_KEY_FILE,
+  tags: {zone: 'eu-1'},
+  timing: {heartbeatMs: 60_000, announceMs: 600_000},
+  onEvent: ({type}) => type === 'joined' && setImmediate(crowd),
+})
+
+function crowd(): void {
+  const {replica} = (run.membership as RingMembership).ring
+  const others = Array.from({length: Number(process.argv[2]) - 1}, (_, index) => ({
+    ...replica.self,
+    name: `web-${index}`,
+    instance: String(index).padStart(32, '0'),
+    seniority: index + 2,
+  }))
+  const view = View.from({...replica.view.snapshot(0), entries: [replica.self, ...others]})
+  run.host.act((now) => replica.startFrom(now, view))
+  console.log('crowded')
+}
