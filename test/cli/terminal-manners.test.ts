@@ -50,6 +50,11 @@ test.each([
   expect({code, stdout, meant: /Did you mean `muster (.+)`/.exec(stderr)?.[1]}).toEqual({code: 3, stdout: '', meant})
 })
 
+test('`help COMMAND` is `COMMAND --help`', async () => {
+  const {code, stdout} = await newCluster().run(['help', 'topic', 'set'])
+  expect([code, stdout]).toEqual([0, expect.stringContaining('$ muster topic set TOPIC')])
+})
+
 test('bash completes commands and flags', async () => {
   const cluster = newCluster()
   // This writes the functions that the script loads.

@@ -2,13 +2,17 @@ import {run} from '@oclif/core'
 
 import {EXIT, failureOutput, formatAskedFor, outputFailure} from './failure.js'
 
-async function explain(error: unknown, root: string): Promise<unknown> {
-  const id = error instanceof Error ? /^command (.+) not found\.?$/is.exec(error.message)?.[1] : undefined
-  return id === undefined ? error : (await import('./unknown-command.js')).unknownCommand(id, root)
+/** How oclif's help, and its not-found plugin, end for a command that does not exist. */
+const NOT_FOUND = /^Command .+ not found\.$|for a list of available commands\.$/s
+
+async function explain(error: unknown, argv: readonly string[], root: string): Promise<unknown> {
+  if (!(error instanceof Error && NOT_FOUND.test(error.message))) return error
+  return (await import('./unknown-command.js')).unknownCommand(argv, root)
 }
 
 /** Runs the program. Whatever goes wrong outside a command ends as it would inside one: a message, and exit 3. */
-export async function main(argv: string[], root: string): Promise<void> {
+export async function main(typed: string[], root: string): Promise<void> {
+  const argv = typed[0] === 'help' ? [...typed.slice(1), '--help'] : typed
   const fail = (error: unknown): void => {
     const {stream, text} = failureOutput(error, formatAskedFor(argv), 'muster --help')
     process[stream].write(`${text}\n`)
@@ -26,6 +30,6 @@ export async function main(argv: string[], root: string): Promise<void> {
   // Node would exit 0 or 13 if a command were left waiting for nothing.
   const stranded = (): void => fail(new Error('the command stopped before it had an answer'))
   process.once('beforeExit', stranded)
-  await run(argv, root).catch(async (error: unknown) => fail(await explain(error, root)))
+  await run(argv, root).catch(async (error: unknown) => fail(await explain(error, argv, root)))
   process.off('beforeExit', stranded)
 }

@@ -3,9 +3,10 @@ import {distance} from 'fastest-levenshtein'
 
 import {MusterError} from '../../core/errors.js'
 
-/** Only suggests. oclif's not-found plugin offers to run its guess, and the guess may be `inject crash`. */
-export async function unknownCommand(id: string, root: string): Promise<MusterError> {
-  const typed = id.split(':')
+/** oclif's not-found plugin makes its suggestion on a terminal alone, so a script's log gets one here. */
+export async function unknownCommand(argv: readonly string[], root: string): Promise<MusterError> {
+  const flagAt = argv.findIndex((word, index) => index > 0 && word.startsWith('-'))
+  const typed = flagAt < 0 ? argv : argv.slice(0, flagAt)
   const {commands, topics} = await Config.load(root)
   const names = [...commands, ...topics].flatMap((entry) => (entry.hidden ? [] : 'id' in entry ? entry.id : entry.name))
   const guesses = names.map((name) => {
