@@ -8,6 +8,8 @@ import {decodeDescription, type Entry, type Part, partOf} from './entries.js'
 import {History} from './history.js'
 import {type Account, Settlement} from './settlement.js'
 
+const NUMBERED: readonly Entry['kind'][] = ['messages', 'file', 'end']
+
 interface OpenFile {
   readonly sequence: number
   /** Undefined for a file that this run has had already. */
@@ -19,11 +21,14 @@ export class Deliveries {
   readonly settlement: Settlement
   /** The sequence number after the last message that came. */
   nextSequence = 0
+  /** The first sequence number that went by in this slot, meant only for others, and that this run has not had. */
+  firstPassedOver = Infinity
   /** The instance of the broker that it is served by. */
   broker = ''
   /** By publisher, least recent first. */
   private readonly histories = new Map<string, History>()
   private readonly files = new Map<string, OpenFile>()
+  private readonly owed = new Map<string, number>()
   private gaps = 0
 
   constructor(
@@ -42,6 +47,10 @@ export class Deliveries {
     if (part && kind === 'messages') return this.takeMessages(now, entry, part, account)
     if (part && kind === 'end') return this.endFile(now, entry, account)
     if (part && kind === 'gap') this.gap(now, entry.sequence, entry.counter === 1 ? entry.sequence : null)
+    if (part && kind === 'owed' && this.owed.size < LIMITS.publisherHistory) this.owed.set(author.id, entry.counter)
+    if (!part && NUMBERED.includes(kind) && this.lacks(author.id, entry.counter + Math.max(1, count))) {
+      this.firstPassedOver = Math.min(this.firstPassedOver, entry.sequence)
+    }
     if (kind === 'file' || kind === 'abort') this.abortFile(author.id)
     if (kind === 'chunk') this.files.get(author.id)?.sink?.write(entry.body, this.settlement.hold(entry.body.length))
     this.settlement.pass(now, {account, mark, count, history: undefined, counter: 0})
@@ -62,6 +71,7 @@ export class Deliveries {
   }
 
   gap(now: number, from: number, to: number | null): void {
+    if (to === null) this.owed.clear()
     this.gaps++
     this.counts.gaps++
     this.consumer.gap(now, {topic: this.topic, from, to})
@@ -86,6 +96,16 @@ export class Deliveries {
         last.sequence,
         Math.round(now - last.atMs),
       ])
+  }
+
+  /** What a broker has said that it is owed, and has neither come nor been reported as a gap. */
+  stillOwed(): [id: string, next: number][] {
+    for (const [id, next] of this.owed) if (!this.lacks(id, next)) this.owed.delete(id)
+    return [...this.owed]
+  }
+
+  private lacks(publisherId: string, below: number): boolean {
+    return (this.histories.get(publisherId)?.next ?? 0) < below
   }
 
   private takeMessages(now: number, entry: Entry, {skip, again}: Part, account: Account): boolean {

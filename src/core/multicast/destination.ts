@@ -26,6 +26,8 @@ export class Destination {
   leaving = false
   /** How far it had got under other brokers. */
   previous: Previous | undefined
+  /** By publisher, the counter that it has been told it is owed. */
+  toldOwed: Map<string, number> | undefined
   subscribedAtMs = Infinity
   toldOfGapAtMs = -Infinity
   deaf = false

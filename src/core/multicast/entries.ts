@@ -4,7 +4,8 @@
 import {MAX_BATCH_BYTES} from '../wire/publisher-messages.js'
 import type {FileDescription} from './consumer.js'
 
-const KINDS = ['messages', 'file', 'chunk', 'end', 'abort', 'gap'] as const
+/** `owed`: under an earlier broker, somebody else got this publisher's messages below `counter`. */
+const KINDS = ['messages', 'file', 'chunk', 'end', 'abort', 'gap', 'owed'] as const
 const LENGTH_BYTES = 4
 const FIXED_BYTES = 48
 const EXCEPTION_BYTES = 9

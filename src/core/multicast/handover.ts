@@ -21,12 +21,15 @@ interface Sighting {
  */
 export class Handover {
   dueAtMs = Infinity
+  private hasNewReports = false
   private readonly sightings = new Map<string, Sighting>()
   private readonly resumed = new Map<string, Session>()
   private arrivals: {readonly resume: Resume; readonly atMs: number}[] = []
 
   report(now: number, destination: Destination, {subscribedForMs, previous}: Started): void {
     destination.subscribedAtMs = now - subscribedForMs
+    this.hasNewReports = true
+    if (this.sightings.size > 0) this.dueAtMs = Math.min(this.dueAtMs, now + GRACE_MS)
     if (!previous) return
     destination.previous = previous
     if (previous.toldOfGap) destination.toldOfGapAtMs = now
@@ -50,6 +53,19 @@ export class Handover {
     if (session.resume) this.dueAtMs = now + GRACE_MS
   }
 
+  /** What the reports since the last call show subscribers to be owed. The witnesses and this broker may not last. */
+  *newDebts(destinations: readonly Destination[]): Generator<[Destination, id: string, next: number]> {
+    if (!this.hasNewReports) return
+    this.hasNewReports = false
+    for (const destination of this.sightings.size > 0 ? destinations : []) {
+      for (const [id, next] of this.debtsTo(destination)) {
+        if (next <= (destination.toldOwed?.get(id) ?? 0)) continue
+        destination.toldOwed = (destination.toldOwed ?? new Map()).set(id, next)
+        yield [destination, id, next]
+      }
+    }
+  }
+
   /** Returns those that have a gap. */
   tick(now: number, destinations: readonly Destination[]): Destination[] {
     this.dueAtMs = Infinity
@@ -67,13 +83,19 @@ export class Handover {
     })
   }
 
-  private hasMissed({name, previous, subscribedAtMs, toldOfGapAtMs}: Destination): boolean {
-    if (previous?.behind && toldOfGapAtMs === -Infinity && this.resumed.size === 0) return true
+  private hasMissed(destination: Destination): boolean {
+    const {name, previous, toldOfGapAtMs} = destination
+    const isUntold = toldOfGapAtMs === -Infinity
+    if (previous?.behind && isUntold && this.resumed.size === 0) return true
+    const debts = [...this.debtsTo(destination), ...((isUntold && previous?.owed) || [])]
+    return debts.some(([id, next]) => !makesGood(this.resumed.get(id), name, next))
+  }
+
+  private *debtsTo({previous, subscribedAtMs, toldOfGapAtMs}: Destination): Generator<[id: string, next: number]> {
     for (const [id, sighting] of this.sightings) {
-      if (sighting.reportedAtMs <= toldOfGapAtMs || !isOwed(id, sighting, previous, subscribedAtMs)) continue
-      if (!makesGood(this.resumed.get(id), name, sighting.next)) return true
+      if (sighting.reportedAtMs > toldOfGapAtMs && isOwed(id, sighting, previous, subscribedAtMs))
+        yield [id, sighting.next]
     }
-    return false
   }
 }
 

@@ -71,6 +71,12 @@ export class Launcher {
     this.ledger.launch({...gap, audience: only(slot, WHOLE)}, undefined, 0)
   }
 
+  /** Tells one destination what it is owed, so that the knowledge outlives this broker. */
+  launchOwed({slot}: Destination, id: string, counter: number): void {
+    const owed = {kind: 'owed', count: 0, sequence: 0, author: {id, name: ''}, counter, body: NO_BODY} as const
+    this.ledger.launch({...owed, audience: only(slot, WHOLE)}, undefined, 0)
+  }
+
   /** The files that the destination is in the middle of, or waiting for. */
   *transfersTo(destination: Destination): Generator<[Session, Transfer]> {
     for (const session of this.sessions) {

@@ -1,5 +1,5 @@
 import type {Instance} from '../wire/fields.js'
-import {MAX_LINEAGE, STARTED, STRAY} from '../wire/multicast-messages.js'
+import {MAX_LINEAGE, MAX_OWED, STARTED, STRAY} from '../wire/multicast-messages.js'
 import type {Consumer} from './consumer.js'
 import {Deliveries} from './deliveries.js'
 import type {Previous, Start} from './destination.js'
@@ -13,13 +13,13 @@ export class TopicReception {
   inlet: Inlet | undefined
   private readonly deliveries: Deliveries
   private readonly lastSlots = new Map<Instance, number>()
-  private subscribedAtMs: number | undefined
   /** As it was at the last change of broker. */
   private previous: Previous | null = null
   private changedAtMs = 0
 
   constructor(
     topic: string,
+    private readonly subscribedAtMs: number,
     consumer: Consumer,
     private readonly context: InletContext,
   ) {
@@ -38,8 +38,8 @@ export class TopicReception {
       this.inlet = new Inlet(start, broker, this.deliveries, this.context)
       this.inlet.configure(policy)
       this.deliveries.broker = broker.instance
+      this.deliveries.firstPassedOver = Infinity
     }
-    this.subscribedAtMs ??= now
     const subscribedForMs = Math.round(now - this.subscribedAtMs)
     this.context.network.send(broker.address, STARTED, {
       slot: start.slot,
@@ -94,20 +94,24 @@ export class TopicReception {
       if (brokers.length > MAX_LINEAGE) brokers.shift()
       const others = brokers.map(([instance]) => (instance === broker ? 'this one' : instance))
       // A broker that has only now taken over has sent nothing, and the publishers will bring it what is unfinished.
-      const toldOfGap = start.midStream || afterSplit
+      const owed = deliveries.stillOwed()
+      const toldOfGap = start.midStream || afterSplit || owed.length > MAX_OWED
       this.previous = {
         sequence: nextSequence,
         behind: old.isBehind,
         toldOfGap,
         brokers,
         positions: deliveries.positions(now, others),
+        owed: owed.slice(0, MAX_OWED),
       }
       this.changedAtMs = now
       if (toldOfGap) deliveries.gap(now, Math.min(nextSequence, ...cutShort), null)
       return
     }
     if (missedFrom !== null) {
-      const narrowed = sameStream && start.inOrder ? Math.max(missedFrom, deliveries.nextSequence) : missedFrom
+      // One that the broker has dropped may still hear the group, and get all that is for everybody.
+      const firstLacking = Math.min(deliveries.nextSequence, deliveries.firstPassedOver)
+      const narrowed = sameStream && start.inOrder ? Math.max(missedFrom, firstLacking) : missedFrom
       const from = Math.min(narrowed, ...cutShort)
       if (from < sequence) deliveries.gap(now, from, sequence - 1)
     }

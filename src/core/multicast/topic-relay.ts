@@ -121,6 +121,7 @@ export class TopicRelay implements Contender {
         attendance.cutOff(now, stuck, 'it has made no progress in time')
       }
     }
+    for (const debt of this.handover.newDebts(seating.served)) this.launcher.launchOwed(...debt)
     if (now >= this.handover.dueAtMs) {
       for (const destination of this.handover.tick(now, seating.served)) {
         this.launcher.launchGap(destination, destination.previous?.sequence ?? destination.start.sequence, false)

@@ -96,7 +96,8 @@ class Reception implements Timed {
   }
 
   private admitted(now: number, {topic, broker, attributes}: Admission): void {
-    this.topics.get(topic)?.admitted(broker, attributes)
+    if (!this.topics.has(topic)) this.topics.set(topic, new TopicReception(topic, now, this.consumer, this.context))
+    this.topics.get(topic)!.admitted(broker, attributes)
     const early = this.earlyStarts.get(topic)
     this.earlyStarts.delete(topic)
     if (early) this.start(now, early.start, early.broker)
@@ -105,12 +106,11 @@ class Reception implements Timed {
   private start(now: number, start: Start, broker: Instance): void {
     if (start.subscriber !== this.station.instance) return
     const admission = this.admissions.admission(start.topic)
-    if (admission?.broker.instance !== broker) {
+    const topic = this.topics.get(start.topic)
+    if (!topic || admission?.broker.instance !== broker) {
       if (this.earlyStarts.size < LIMITS.topicsPerSubscriber) this.earlyStarts.set(start.topic, {start, broker})
       return
     }
-    const topic = this.topics.get(start.topic) ?? new TopicReception(start.topic, this.consumer, this.context)
-    this.topics.set(start.topic, topic)
     topic.start(now, start, admission.broker, admission.attributes, this.rejoined.has(broker))
     this.index()
   }

@@ -73,7 +73,8 @@ export class Seats implements Admissions {
   private read(now: number, {topic, oldest, first, items}: News, sender: Instance): void {
     const {station} = this
     const seat = this.seats.get(topic)
-    if (seat?.nextNews === undefined || seat.admission.broker.instance !== sender) {
+    const isNumbered = Number.isSafeInteger(first + items.length)
+    if (seat?.nextNews === undefined || seat.admission.broker.instance !== sender || !isNumbered) {
       return void station.environment.counters.of(TOPIC_COUNTERS).newsIgnored++
     }
     if (seat.nextNews < oldest) {

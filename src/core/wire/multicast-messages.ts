@@ -10,6 +10,7 @@ export const MAX_REPAIR_PACKETS = 12
 export const MAX_POLL_SLOTS = 200
 export const MAX_HOLES = 256
 export const MAX_POSITIONS = 10
+export const MAX_OWED = 4
 export const MAX_LINEAGE = 4
 export const MAX_PAYLOAD_BYTES = 16_000
 export const MAX_SPREAD_MS = 252
@@ -301,6 +302,8 @@ export const STARTED = defineControl(
         toldOfGap: v.boolean(),
         brokers: v.pipe(v.array(formerBroker), v.maxLength(MAX_LINEAGE)),
         positions: v.pipe(v.array(publisherPosition), v.maxLength(MAX_POSITIONS)),
+        /** Publishers that it was told it is behind with, and the counter that would make that up. */
+        owed: v.optional(v.pipe(v.array(v.tuple([publisherId, position])), v.maxLength(MAX_OWED))),
       }),
     ),
   }),
