@@ -2,14 +2,14 @@ import Table from 'cli-table3'
 
 import {MusterError} from '../core/errors.js'
 import {paint, printable, type Tone} from './text.js'
-import {textWidth} from './width.js'
+import {cut, textWidth} from './width.js'
 
 const GAP = 2
 const MIN_COLUMN_WIDTH = 6
 /** Holds any address. Spare columns go before a column is cut to less. */
 const READABLE_WIDTH = 21
-/** cli-table3's layout takes time by the square of its rows. */
-const ROWS_PER_BATCH = 10
+/** cli-table3's layout grows with the square of the rows, and even in batches takes half a second for 2,000. */
+const MANY_ROWS = 50
 const BORDERS = ['top', 'bottom', 'left', 'right', 'mid', 'left-mid', 'right-mid', 'mid-mid'].concat(
   ['top', 'bottom'].flatMap((edge) => [`${edge}-left`, `${edge}-mid`, `${edge}-right`]),
 )
@@ -51,20 +51,25 @@ export function renderTable<Row>(all: readonly Column<Row>[], rows: readonly Row
   if (display.width) shrinkToFit(widths, display.width)
 
   const cells = lines.map((line) =>
-    widths.map((_, place) => line[kept[place]!]!).map(({text, tone}) => paint(text, tone, display.colour)),
+    widths.map((width, place) => {
+      const {text, tone} = line[kept[place]!]!
+      return paint(textWidth(text) > width ? `${cut(text, width - 1)}…` : text, tone, display.colour)
+    }),
   )
-  return layOut(cells, widths).join('\n')
+  return (cells.length > MANY_ROWS ? padRows : layOut)(cells, widths)
+    .map((line) => line.trimEnd())
+    .join('\n')
 }
 
-function layOut(rows: readonly string[][], colWidths: number[]): string[] {
-  const lines: string[] = []
-  for (let first = 0; first < rows.length; first += ROWS_PER_BATCH) {
-    const style = {head: [], border: [], 'padding-left': 0, 'padding-right': 0}
-    const table = new Table({chars: CHARS, colWidths, style})
-    table.push(...rows.slice(first, first + ROWS_PER_BATCH))
-    lines.push(...table.toString().split('\n'))
-  }
-  return lines.map((line) => line.trimEnd())
+function layOut(rows: string[][], colWidths: number[]): string[] {
+  const style = {head: [], border: [], 'padding-left': 0, 'padding-right': 0}
+  const table = new Table({chars: CHARS, colWidths, style})
+  table.push(...rows)
+  return table.toString().split('\n')
+}
+
+function padRows(rows: string[][], widths: number[]): string[] {
+  return rows.map((row) => row.map((cell, place) => cell + ' '.repeat(widths[place]! - textWidth(cell) + GAP)).join(''))
 }
 
 function findColumn<Row>(columns: readonly Column<Row>[], wanted: string): Column<Row> {
