@@ -61,7 +61,11 @@ function machine(): string {
 async function measure(name: string, {title, method, hosts}: Case, runs: number): Promise<results.Result | undefined> {
   const folder = mkdtempSync(join(tmpdir(), 'muster-bench-'))
   const inside = [process.execPath, '--import', 'tsx', 'bench/support/inside.ts', name, folder, String(runs)]
-  const lab = spawn('test/lab', [String(hosts), ...inside], {cwd: ROOT, stdio: 'inherit'})
+  const lab = spawn('test/lab', [String(hosts), ...inside], {
+    cwd: ROOT,
+    stdio: 'inherit',
+    env: {...process.env, BENCH_HOSTS: String(hosts)},
+  })
   // The lab ignores gentler signals, and its folder may hold gigabytes.
   const interrupt = (): boolean => lab.kill('SIGKILL')
   process.on('SIGINT', interrupt).on('SIGTERM', interrupt)

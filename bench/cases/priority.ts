@@ -16,9 +16,9 @@ import {roundTrips} from '../support/round-trips.js'
 export default {
   title: 'An urgent message during a bulk transfer',
   method:
-    'While a 64 MiB file fills a 100 Mbit/s link to 8 subscribers, the same processes get messages on a topic with `priority=7`. ' +
-    'The time runs until the receipt from all 8, so it includes the way back.',
-  hosts: 9,
+    'While a 64 MiB file fills a 100 Mbit/s link to 2 subscribers, the same processes get messages on a topic with `priority=7`. ' +
+    'The time runs until the receipt from both, so it includes the way back.',
+  hosts: 3,
   runs: 1,
   async run(lab, report) {
     const file = randomFile(lab.path(SENDER, 'release.bin'), 64)

@@ -3,7 +3,8 @@ import {range} from './lab.js'
 import type {Program, ProgramOptions} from './program.js'
 
 export const SENDER = 1
-export const RECEIVERS = range(2, 9)
+/** Every other host of the running case. */
+export const RECEIVERS = range(2, Number(process.env.BENCH_HOSTS ?? SENDER))
 export const TOPIC = 'bench'
 
 export interface Fleet {
