@@ -1,6 +1,9 @@
+import fc from 'fast-check'
 import stringWidth from 'string-width'
 import {expect, test} from 'vitest'
 
+import {Payloads, writePayload} from '../../src/core/wire/payloads.js'
+import {exactLines} from '../../src/ui/payloads.js'
 import {ProgressLine} from '../../src/ui/progress.js'
 import {renderReceipt} from '../../src/ui/receipt.js'
 
@@ -43,4 +46,19 @@ test("a receipt gives each subscriber one line, whatever a handler's stderr hold
     'web3  absent          was gone before it began',
     'partial: 1 message (2 KiB) on config reached 1 of 3 subscribers in 42ms',
   ])
+})
+
+test('packed messages of any lengths come out as exact lines, whole or in part', () => {
+  const lengths = fc.array(fc.oneof(fc.nat(3), fc.integer({min: 126, max: 130}), fc.constant(20_000)), {maxLength: 8})
+  const property = fc.property(lengths, fc.nat(8), fc.nat(9), (sizes, start, end) => {
+    const messages = sizes.map((size, index) => Buffer.alloc(size, `${index}ab`))
+    const packed = Buffer.alloc(200_000)
+    const used = messages.reduce((at, message) => writePayload(packed, at, message), 0)
+    const from = Math.min(start, end, messages.length)
+    const payloads = Payloads.from(packed.subarray(0, used)).slice(from, end)
+    const wanted = messages.slice(from, end).map(String)
+    expect([payloads.length, [...payloads].map(String)]).toEqual([wanted.length, wanted])
+    expect(String(exactLines([{payloads}]))).toBe(wanted.map((text) => `${text}\n`).join(''))
+  })
+  fc.assert(property, {seed: 1, numRuns: 300})
 })

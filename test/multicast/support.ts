@@ -60,7 +60,7 @@ function recorder(world, run, habits) {
   }
   const consumer = {
     messages(now, {payloads, sequence, ...rest}, settle) {
-      for (const [index, payload] of payloads.entries()) {
+      for (const [index, payload] of [...payloads].entries()) {
         const item = {...rest, text: payload.toString('latin1'), sequence: sequence + index}
         take(now, item, (at, refusal) => settle(at, 1, refusal))
       }

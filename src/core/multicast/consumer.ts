@@ -1,3 +1,4 @@
+import type {Payloads} from '../wire/payloads.js'
 import type {Refusal} from './receipt.js'
 
 /** Messages in a row from one publisher. The payloads are the consumer's to keep. */
@@ -8,7 +9,7 @@ export interface Messages {
   readonly sequence: number
   /** An earlier run of this subscriber may have seen them. */
   readonly redelivered: boolean
-  readonly payloads: readonly Buffer[]
+  readonly payloads: Payloads
 }
 
 /** Says that the next `count` messages are processed, or refused. May be called at once, and in several steps. */

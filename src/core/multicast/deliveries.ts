@@ -1,6 +1,6 @@
 import {LIMITS} from '../limits.js'
 import {MAX_POSITIONS} from '../wire/multicast-messages.js'
-import {splitPayloads} from '../wire/payloads.js'
+import {Payloads} from '../wire/payloads.js'
 import type {Consumer, FileSink} from './consumer.js'
 import type {ReceptionCounts} from './counters.js'
 import type {Previous} from './destination.js'
@@ -60,8 +60,8 @@ export class Deliveries {
   /** Unreliable messages are acknowledged to nobody. `afterLoss`: packets have gone missing since the last. */
   takeLoose(now: number, entry: Entry, slot: number, afterLoss: boolean): void {
     const {sequence, author, body} = entry
-    const payloads = splitPayloads(body)
-    if (entry.kind !== 'messages' || payloads.length === 0 || !partOf(entry.audience, slot)) return
+    const payloads = Payloads.from(body)
+    if (entry.kind !== 'messages' || !payloads?.length || !partOf(entry.audience, slot)) return
     if (afterLoss && sequence > this.nextSequence) this.gap(now, this.nextSequence, sequence - 1)
     this.nextSequence = Math.max(this.nextSequence, sequence + payloads.length)
     const step = {account: undefined, mark: 0, count: payloads.length, history: undefined, counter: 0}
@@ -110,8 +110,8 @@ export class Deliveries {
 
   private takeMessages(now: number, entry: Entry, {skip, again}: Part, account: Account): boolean {
     const {mark, count, counter, sequence, body} = entry
-    const all = splitPayloads(body)
-    if (all.length !== count || skip >= count) return false
+    const all = Payloads.from(body)
+    if (all?.length !== count || skip >= count) return false
     const history = this.historyAt(now, entry, counter + skip)
     const fresh = Math.min(count, Math.max(skip, history.next - counter))
     this.nextSequence = Math.max(this.nextSequence, sequence + count)
@@ -124,7 +124,7 @@ export class Deliveries {
     history.last = {sequence: sequence + count - 1, broker: this.broker, atMs: now}
     this.counts.messagesDelivered += count - fresh
     const step = {account, mark: mark + fresh, count: count - fresh, history, counter: counter + fresh}
-    const payloads = fresh === 0 ? all : all.slice(fresh)
+    const payloads = all.slice(fresh, count)
     const messages = {topic: this.topic, publisher: entry.author.name, sequence: sequence + fresh, payloads}
     this.consumer.messages(now, {...messages, redelivered: again}, this.settlement.expect(step, body.length))
     return true

@@ -44,10 +44,46 @@ export function measurePayloads(packed: Buffer): {count: number; payloadBytes: n
   return cursor.end === packed.length ? {count, payloadBytes} : undefined
 }
 
-export function splitPayloads(packed: Buffer): Buffer[] {
-  const payloads: Buffer[] = []
-  for (const cursor = new PayloadCursor(packed); cursor.next();) {
-    payloads.push(packed.subarray(cursor.start, cursor.end))
+/** Packed messages that are cut apart only for those who ask, since a Buffer for each costs more than its bytes. */
+export class Payloads implements Iterable<Buffer> {
+  private constructor(
+    private readonly packed: Buffer,
+    readonly length: number,
+  ) {}
+
+  /** Undefined unless `packed` holds whole messages and nothing else. */
+  static from(packed: Buffer): Payloads | undefined {
+    const measured = measurePayloads(packed)
+    return measured && new Payloads(packed, measured.count)
   }
-  return payloads
+
+  *[Symbol.iterator](): Generator<Buffer> {
+    for (const cursor = new PayloadCursor(this.packed); cursor.next();)
+      yield this.packed.subarray(cursor.start, cursor.end)
+  }
+
+  slice(from: number, to: number): Payloads {
+    if (from === 0 && to >= this.length) return this
+    return new Payloads(this.packed.subarray(this.offsetOf(from), this.offsetOf(to)), Math.min(to, this.length) - from)
+  }
+
+  /** One buffer with all of them, each followed by `terminator`. */
+  terminated(terminator: number): Buffer {
+    // A length takes at least the one byte of a terminator, so each message stays where it is or moves forward.
+    const output = Buffer.allocUnsafe(this.packed.length)
+    output.set(this.packed.subarray(1))
+    let at = 0
+    for (const cursor = new PayloadCursor(this.packed); cursor.next();) {
+      if (at !== cursor.start - 1) output.copyWithin(at, cursor.start - 1, cursor.end - 1)
+      at += cursor.end - cursor.start
+      output[at++] = terminator
+    }
+    return output.subarray(0, at)
+  }
+
+  private offsetOf(index: number): number {
+    const cursor = new PayloadCursor(this.packed)
+    for (let passed = 0; passed < index && cursor.next(); passed++);
+    return cursor.end
+  }
 }

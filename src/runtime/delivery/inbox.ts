@@ -159,7 +159,7 @@ export class Inbox implements Consumer {
     if ('messages' in recipient) return this.takeTogether(deliveries, recipient)
     for (const {messages, settle} of deliveries) {
       const {payloads, ...origin} = messages
-      for (const [index, data] of payloads.entries()) {
+      for (const [index, data] of [...payloads].entries()) {
         if (this.closed) return
         const sequence = origin.sequence + index
         const refusal = quota.remaining > 0 ? await recipient.message({...origin, sequence, data}) : LEFT
@@ -176,8 +176,7 @@ export class Inbox implements Consumer {
     let count = 0
     const taken = deliveries.map(({messages}) => {
       const room = this.settings.quota.remaining - count
-      const share =
-        room >= messages.payloads.length ? messages : {...messages, payloads: messages.payloads.slice(0, room)}
+      const share = {...messages, payloads: messages.payloads.slice(0, room)}
       count += share.payloads.length
       return share
     })

@@ -3,7 +3,7 @@ import type {RemoteInfo, Socket} from 'node:dgram'
 import type {Counters, Counts} from '../../core/counters.js'
 import {type Address, hostOf, isGroup, portOf} from '../../core/wire/address.js'
 import {WIRE_COUNTERS} from '../../core/wire/counters.js'
-import {DatagramGate} from '../../core/wire/datagram-gate.js'
+import {type Arrival, DatagramGate} from '../../core/wire/datagram-gate.js'
 import type {Instance} from '../../core/wire/fields.js'
 import type {MessageType} from '../../core/wire/message.js'
 import type {Setup} from '../setup.js'
@@ -44,7 +44,7 @@ export class Datagrams {
     for (const [adapter, socket] of sockets.entries()) {
       this.prepareToSend(socket, adapter)
       socket.setRecvBufferSize(WANTED_RECEIVE_BUFFER_BYTES)
-      socket.on('message', (packet, remote) => this.receive(packet, remote, adapter, undefined))
+      this.listen(socket, undefined, () => adapter)
     }
   }
 
@@ -80,11 +80,8 @@ export class Datagrams {
       })
     this.groups.set(group, {socket, joins: 1})
     socket.on('error', complain)
-    socket.on('message', (packet, remote) => {
-      // The kernel hands over a group's packets from every interface on which any process has joined it.
-      const adapter = router.adapterFor(remote.address)
-      if (adapter !== undefined) this.receive(packet, remote, adapter, group)
-    })
+    // The kernel hands over a group's packets from every interface on which any process has joined it.
+    this.listen(socket, group, (host) => router.adapterFor(host))
     // Bound to the group's address: on the wildcard it would hear every group on this port.
     socket.bind({address: hostOf(group), port: portOf(group), exclusive: true}, () => {
       try {
@@ -129,15 +126,27 @@ export class Datagrams {
     this.ownAddresses.add(`${host}:${socket.address().port}`)
   }
 
-  private receive(packet: Buffer, remote: RemoteInfo, adapter: number, group: Address | undefined): void {
-    const address = `${remote.address}:${remote.port}`
-    // Port 0 cannot be answered: `send` would throw.
-    if (remote.port === 0 || this.ownAddresses.has(address)) return
+  /** A burst is read first and opened afterwards: each of the two loops then stays in the processor's caches. */
+  private listen(socket: Socket, group: Address | undefined, adapterFor: (host: string) => number | undefined): void {
     const {driver} = this.context
-    driver.input((now) => {
-      const notice = this.gate.receive(now, packet, {address, adapter, group}, driver.target)
-      if (notice) this.sockets[adapter]?.send(notice, remote.port, remote.address, this.sent)
-    })
+    let burst: [Buffer, RemoteInfo][] = []
+    const open = (now: number): void => {
+      let last: RemoteInfo | undefined
+      let arrival: Arrival | undefined
+      for (const [packet, remote] of burst) {
+        if (remote.port !== last?.port || remote.address !== last.address) {
+          const [address, adapter] = [`${remote.address}:${remote.port}`, adapterFor(remote.address)]
+          // Port 0 cannot be answered: `send` would throw.
+          const isIgnored = adapter === undefined || remote.port === 0 || this.ownAddresses.has(address)
+          arrival = isIgnored ? undefined : {address, adapter, group}
+          last = remote
+        }
+        const notice = arrival && this.gate.receive(now, packet, arrival, driver.target)
+        if (notice) this.sockets[arrival!.adapter]?.send(notice, remote.port, remote.address, this.sent)
+      }
+      burst = []
+    }
+    socket.on('message', (packet, remote) => burst.push([packet, remote]) === 1 && driver.inputSoon(open))
   }
 
   private readonly sent = (error: NodeJS.ErrnoException | null): void => {

@@ -11,6 +11,7 @@ export class Driver {
   target!: Driven
   private stopped = false
   private settling = false
+  private readonly deferred: ((now: number) => void)[] = []
   private timer: NodeJS.Timeout | undefined
   private timerAtMs = Infinity
 
@@ -20,6 +21,12 @@ export class Driver {
   input(action: (now: number) => void): void {
     if (this.stopped) return
     this.guard(action)
+    this.wake()
+  }
+
+  /** An input that waits until the sockets have been read, but still comes before the deadlines. */
+  inputSoon(action: (now: number) => void): void {
+    this.deferred.push(action)
     this.wake()
   }
 
@@ -45,6 +52,7 @@ export class Driver {
   }
 
   private readonly settle = (): void => {
+    for (const action of this.deferred.splice(0)) if (!this.stopped) this.guard(action)
     this.settling = false
     if (!this.stopped) this.guard(this.tickAndArm)
   }
