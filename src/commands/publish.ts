@@ -1,4 +1,4 @@
-import {createReadStream, fstatSync} from 'node:fs'
+import {fstatSync} from 'node:fs'
 
 import {Flags} from '@oclif/core'
 
@@ -115,8 +115,7 @@ Exits 0 when the required share of the subscribers has processed everything, 1 w
     }
     if (message !== undefined) return message
     // Node would read a folder as an empty input.
-    const stdin = fstatSync(0)
-    if (stdin.isDirectory()) throw badUsage('Stdin is a folder.', 'Pack it with tar, and send that with --file.')
-    return {lines: stdin.isFile() ? createReadStream('', {fd: 0, highWaterMark: 1 << 19}) : process.stdin}
+    if (fstatSync(0).isDirectory()) throw badUsage('Stdin is a folder.', 'Pack it with tar, and send that with --file.')
+    return {lines: process.stdin}
   }
 }
