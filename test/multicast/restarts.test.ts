@@ -109,7 +109,8 @@ test('when the broker goes and none comes, the outcome is unknown', () => {
   })
 })
 
-test('what dies with both broker and publisher is a gap, on the word of one that got it', () => {
+/** Only a gets it, and then its publisher and its broker die. */
+function orphanedMessage() {
   const net = deliveryWorld({subscribers: ['a', 'b']})
   const mend = net.links.addRule(({to, message}) => (to === net.b.host && message?.type.bulk ? 'drop' : undefined))
   const publisher = net.publisher().send(['m'])
@@ -117,6 +118,11 @@ test('what dies with both broker and publisher is a gap, on the word of one that
   publisher.process.crash()
   net.broker.restart()
   mend()
+  return net
+}
+
+test('what dies with both broker and publisher is a gap, on the word of one that got it', () => {
+  const net = orphanedMessage()
   net.world.runFor(12_000)
   expect([net.a.log.gaps, net.b.log.gaps]).toMatchObject([[], [{from: 1, to: null}]])
 })
@@ -145,13 +151,7 @@ test('a broker that was itself paused cuts nobody off', () => {
 })
 
 test('that gap is still reported when the next broker dies too, and the witness with it', () => {
-  const net = deliveryWorld({subscribers: ['a', 'b']})
-  const mend = net.links.addRule(({to, message}) => (to === net.b.host && message?.type.bulk ? 'drop' : undefined))
-  const publisher = net.publisher().send(['m'])
-  net.until(() => net.a.texts.length === 1)
-  publisher.process.crash()
-  net.broker.restart()
-  mend()
+  const net = orphanedMessage()
   net.world.runFor(2000)
   net.a.restart()
   net.broker.restart()

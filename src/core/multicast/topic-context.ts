@@ -6,11 +6,14 @@ import type {Share} from './receipt.js'
 
 /** The attributes of a topic that govern delivery. */
 export interface Policy {
+  /** The topic's agreed group; undefined when the broker runs without multicast. */
   readonly address: Address | undefined
   readonly require: Share
   readonly windowBytes: number
   readonly ackTimeoutMs: number
+  /** 0 (lowest) to 7. */
   readonly priority: number
+  /** Infinity for no cap. */
   readonly rateBytesPerSecond: number
   readonly reliable: boolean
   readonly outOfOrder: 'buffer' | 'drop'
@@ -23,8 +26,10 @@ export interface Addressee {
   readonly name: string
   readonly instance: Instance
   readonly address: Address
+  /** It runs with multicast on and has joined the topic's group. It may still turn out to be deaf. */
   readonly joinedGroup: boolean
   readonly maxBodyBytes: number
+  /** False for a default name with a number appended, which never resumes a stream. */
   readonly resumable: boolean
 }
 

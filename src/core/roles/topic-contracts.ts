@@ -1,35 +1,14 @@
 // What the topics engine tells liveness and multicast, on the broker's side and on the subscriber's.
 import type {MusterError} from '../errors.js'
+import type {Addressee, Policy} from '../multicast/topic-context.js'
 import type {Address} from '../wire/address.js'
 import type {Instance} from '../wire/fields.js'
 
-export interface TopicAttributes {
-  /** The topic's agreed group; undefined when the broker runs without multicast. */
-  readonly address: Address | undefined
-  readonly require: {readonly percent: number} | {readonly count: number}
-  readonly windowBytes: number
-  readonly ackTimeoutMs: number
-  /** 0 (lowest) to 7. */
-  readonly priority: number
-  /** Infinity for no cap. */
-  readonly rateBytesPerSecond: number
-  readonly reliable: boolean
-  readonly outOfOrder: 'buffer' | 'drop'
-  readonly ack: 'each' | 'cumulative'
-  readonly replication: 'multicast' | 'unicast'
-}
+export type TopicAttributes = Policy
 
 /** One run of a subscriber, admitted to one topic. */
-export interface Subscription {
+export interface Subscription extends Addressee {
   readonly topic: string
-  readonly name: string
-  readonly instance: Instance
-  readonly address: Address
-  /** It runs with multicast on and has joined the topic's group. It may still turn out to be deaf. */
-  readonly joinedGroup: boolean
-  readonly maxBodyBytes: number
-  /** False for a default name with a number appended, which never resumes a stream. */
-  readonly resumable: boolean
 }
 
 export interface DirectoryListener {
