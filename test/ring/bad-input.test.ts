@@ -1,5 +1,6 @@
 import {expect, test} from 'vitest'
 
+import {LEAVE} from '../../src/core/wire/ring-messages.js'
 import {Fleet} from '../../src/sim/fleet.js'
 import {clearEvents, expectStory, leave, ringOf, settle} from './support.js'
 
@@ -98,4 +99,14 @@ test.each([1, 2, 3, 4, 5])('seed %i: messages that are well formed but senseless
   }
   expect(delivered).toBeGreaterThan(1500)
   expect(fleet.members.some((member) => member.counter('ringMessagesIgnored') > 0)).toBe(true)
+})
+
+test('a leader that is told that it has left, and to forget itself, keeps its own entry', () => {
+  const {world, a} = ringOf('a')
+  const origin = {instance: a.station.instance, address: a.address, adapter: 0, group: undefined}
+  deliver(a, {message: {type: LEAVE, body: {asks: false}}, origin})
+  world.runFor(100)
+  a.act((now, {ring}) => ring.leadership.forget(now, 'a'))
+  world.runFor(1000)
+  expect(a.role.ring.replica.self).toMatchObject({name: 'a', state: 'left'})
 })

@@ -1,4 +1,4 @@
-// FUZZ_CASES=10000000 npx vitest run test/wire/fuzz is the long run.
+// FUZZ_CASES=10000000 npx vitest run test/wire/fuzz is the long run. FUZZ_SEEDS=1-2000 is that of the running members.
 import {describe, expect, test} from 'vitest'
 
 import {Counters} from '../../src/core/counters.js'
@@ -13,6 +13,7 @@ import {wholeCluster} from '../support/whole-cluster.js'
 import {bytesOf, damage, picker, TYPES} from '../support/wire-samples.js'
 
 const CASES = Number(process.env.FUZZ_CASES ?? 60_000)
+const [FIRST_SEED, LAST_SEED = FIRST_SEED] = (process.env.FUZZ_SEEDS ?? '1-12').split('-').map(Number)
 const FOREVER = {timeout: 0}
 const keyring = new Keyring('default', [new Uint8Array(32)])
 
@@ -86,7 +87,7 @@ describe('the decoders', () => {
 // A key holder is trusted, so nonsense from one may well disturb the cluster. It must not throw or spin.
 test('running members survive nonsense under the right key, in the names of their own peers', FOREVER, () => {
   const casesPerSeed = 1000
-  for (let seed = 1; seed <= CASES / 5 / casesPerSeed; seed++) {
+  for (let seed = FIRST_SEED; seed <= LAST_SEED; seed++) {
     const cluster = wholeCluster(seed)
     const {world, members, publisher, publish} = cluster
     const pick = picker(world.random)
@@ -117,7 +118,9 @@ test('running members survive nonsense under the right key, in the names of thei
       }
       world.runFor(15_000)
     } catch (cause) {
-      throw new Error(`Seed ${seed} threw after ${last.type.name} ${JSON.stringify(last.body).slice(0, 500)}`, {cause})
+      throw new Error(`FUZZ_SEEDS=${seed} threw after ${last.type.name} ${JSON.stringify(last.body).slice(0, 500)}`, {
+        cause,
+      })
     }
     expect(members.some(({alive}) => alive)).toBe(true)
   }

@@ -36,8 +36,9 @@ export class Draft {
     this.changed.set(entry.name, arrives ? {...entry, seniority: this.nextSeniority()} : entry)
   }
 
+  /** The leader's own entry stays, also once it has left: a member cannot hold a view without itself. */
   remove(name: string): void {
-    this.removed.add(name)
+    if (this.get(name)?.instance !== this.leader) this.removed.add(name)
   }
 
   absorb(view: View): void {
