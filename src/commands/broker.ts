@@ -1,4 +1,5 @@
 import {runBroker} from '../runtime/topics/broker.js'
+import {tuneGarbageCollector} from './support/garbage-collector.js'
 import {MemberCommand, memberFlags} from './support/member-command.js'
 
 export default class Broker extends MemberCommand {
@@ -13,6 +14,7 @@ export default class Broker extends MemberCommand {
 
   async run(): Promise<void> {
     const {flags} = await this.parse(Broker)
+    tuneGarbageCollector()
     await this.serve(flags, runBroker)
   }
 }

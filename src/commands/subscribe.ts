@@ -10,6 +10,7 @@ import {startSubscriber, type Subscribing} from '../runtime/delivery/subscriber.
 import {printable} from '../ui/text.js'
 import {EXIT} from './support/failure.js'
 import {badUsage, durationFlag, pathFlag, textArg} from './support/flags.js'
+import {tuneGarbageCollector} from './support/garbage-collector.js'
 import {MemberCommand, memberFlags} from './support/member-command.js'
 import {SubscriberOutput} from './support/subscriber-output.js'
 
@@ -71,6 +72,7 @@ A publisher's receipt names this subscriber only once the message is written out
       warn: (warning) => this.printWarning(warning),
     })
 
+    tuneGarbageCollector()
     let subscribing: Subscribing | undefined
     stdout.on('error', () => void subscribing?.member.leave().catch(() => {}))
     try {

@@ -1,4 +1,5 @@
 import {type Hole, MAX_HOLES, type Repair} from '../wire/multicast-messages.js'
+import {Sliding} from './sliding.js'
 import {REPAIR_SPAN_PACKETS, windowPackets} from './topic-context.js'
 import {xorInto} from './xor.js'
 
@@ -19,13 +20,13 @@ export class ReorderBuffer {
   /** Drop what is ahead of its turn. */
   strict = false
 
-  private readonly packets = new Map<number, Buffer>()
-  private oldest: number
+  private readonly packets: Sliding<Buffer>
   private keepUntil: number
   private largestBytes = 1
 
   constructor(start: number) {
-    this.next = this.expected = this.highest = this.oldest = start
+    this.next = this.expected = this.highest = start
+    this.packets = new Sliding(start)
     this.keepUntil = start + KEEP_AFTER_LOSS_PACKETS
   }
 
@@ -34,7 +35,7 @@ export class ReorderBuffer {
   }
 
   get keepsUsedPackets(): boolean {
-    return this.oldest < this.next
+    return this.packets.first < this.next
   }
 
   accept(packet: number, payload: Buffer): Arrival {
@@ -43,8 +44,8 @@ export class ReorderBuffer {
     this.learnSent(packet + 1)
     if (packet !== this.expected) this.keepUntil = packet + KEEP_AFTER_LOSS_PACKETS
     if (packet >= this.next + this.capacity || (this.strict && packet !== this.expected)) return 'early'
-    this.packets.set(packet, payload)
-    while (this.packets.has(this.expected)) this.expected++
+    this.packets.put(packet, payload)
+    while (this.packets.at(this.expected)) this.expected++
     return 'kept'
   }
 
@@ -62,7 +63,7 @@ export class ReorderBuffer {
     let length = lengths
     for (const packet of packets) {
       if (packet === wanted) continue
-      const known = this.packets.get(packet)
+      const known = this.packets.at(packet)
       if (!known || known.length > rebuilt.length) return 'useless'
       xorInto(rebuilt, known)
       length ^= known.length
@@ -72,13 +73,13 @@ export class ReorderBuffer {
 
   take(): Buffer | undefined {
     if (this.next === this.expected) return undefined
-    const payload = this.packets.get(this.next++)
+    const payload = this.packets.at(this.next++)
     this.forgetBefore(this.next < this.keepUntil && !this.strict ? this.next - REPAIR_SPAN_PACKETS : this.next)
     return payload
   }
 
   forgetBefore(packet: number): void {
-    for (; this.oldest < packet; this.oldest++) this.packets.delete(this.oldest)
+    this.packets.dropBefore(packet)
   }
 
   /** What it lacks below `horizon`, which is as far as the window, and one datagram, can tell. */
@@ -86,16 +87,16 @@ export class ReorderBuffer {
     const end = Math.max(this.expected, Math.min(this.highest, this.next + this.capacity))
     const holes: Hole[] = []
     for (let packet = this.expected; packet < end; packet++) {
-      if (this.packets.has(packet)) continue
+      if (this.packets.at(packet)) continue
       if (holes.length === MAX_HOLES) return {horizon: packet, holes}
       const from = packet
-      while (packet < end && !this.packets.has(packet)) packet++
+      while (packet < end && !this.packets.at(packet)) packet++
       holes.push({from, to: packet})
     }
     return {horizon: end, holes}
   }
 
   private lacks(packet: number): boolean {
-    return packet === this.expected || (packet > this.expected && !this.packets.has(packet))
+    return packet === this.expected || (packet > this.expected && !this.packets.at(packet))
   }
 }

@@ -1,8 +1,11 @@
 /** A queue whose items keep the number that they were pushed under. */
 export class Sliding<Item> {
-  first = 0
   private items: (Item | undefined)[] = []
-  private base = 0
+  private base: number
+
+  constructor(public first = 0) {
+    this.base = first
+  }
 
   get end(): number {
     return this.base + this.items.length
@@ -18,6 +21,12 @@ export class Sliding<Item> {
 
   push(item: Item): void {
     this.items.push(item)
+  }
+
+  /** `index` is `first` or later. Any numbers that it skips are left empty. */
+  put(index: number, item: Item): void {
+    while (this.end < index) this.items.push(undefined)
+    this.items[index - this.base] = item
   }
 
   shift(): Item | undefined {

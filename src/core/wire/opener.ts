@@ -36,12 +36,13 @@ export interface Opened {
 /** Opens datagrams. It remembers a sender only once a seal of that sender has held. */
 export class Opener {
   private readonly channels = new RecentMap<string, Channel>(IDLE_CHANNEL_MS, 4 * LIMITS.members)
+  private lastChannelName = ''
 
   constructor(private readonly keyring: Keyring) {}
 
   open(now: number, packet: Buffer): Opened | DropReason {
     if (packet.length <= HEADER_BYTES + TAG_BYTES) return 'malformed'
-    const channelName = packet.toString('latin1', 0, COUNTER_AT)
+    const channelName = this.channelNameOf(packet)
     const known = this.channels.get(now, channelName)
     if (known && !this.keyring.find(known.fingerprint)) return 'wrongKey'
     const channel = known ?? this.describeChannel(packet)
@@ -59,6 +60,14 @@ export class Opener {
     }
     if (!known) this.channels.set(now, channelName, channel)
     return channel.window.admit(counter) ? {instance: channel.instance, plaintext} : 'replayed'
+  }
+
+  /** Packets come in runs on one channel, and comparing with the last name is far cheaper than making a string. */
+  private channelNameOf(packet: Buffer): string {
+    let same = 0
+    while (same < this.lastChannelName.length && packet[same] === this.lastChannelName.charCodeAt(same)) same++
+    if (same < COUNTER_AT) this.lastChannelName = packet.toString('latin1', 0, COUNTER_AT)
+    return this.lastChannelName
   }
 
   private describeChannel(packet: Buffer): Channel | DropReason {
