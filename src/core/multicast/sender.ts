@@ -15,7 +15,7 @@ import {xorInto} from './xor.js'
 
 /** Entries are launched only this far ahead of the wire, so that publishers take turns and joiners start soon. */
 const LOOKAHEAD_PACKETS = 64
-const ASKS_PER_FLIGHT = 4
+const ASKS_PER_FLIGHT = 2
 // While data flows a repair waits for others to combine with; after it, only for the NAKs that are on their way.
 const REPAIR_HOLD_PACKETS = REPAIR_SPAN_PACKETS / 2
 const REPAIR_HOLD_MS = 50

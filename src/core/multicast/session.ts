@@ -17,6 +17,7 @@ import {Sliding} from './sliding.js'
 
 const MAX_QUEUED_BYTES = 512 * 1024
 const UPKEEP_BYTES = 256
+const BACKLOG_REPORT_MS = 25
 const BUSY_REPORT_MS = 100
 const IDLE_REPORT_MS = 500
 const VERDICTS_PER_REPORT = 10_000
@@ -55,6 +56,8 @@ export class Session {
   private readonly queue = new Sliding<Parcel>()
   private queuedBytes = 0
   private paused = false
+  private hasNews = true
+  private reportedAtMs = -Infinity
   private verdicts: Verdict[] = []
   private toldRollCall: RollCall | undefined
   private newRollCall: RollCall | undefined
@@ -99,14 +102,14 @@ export class Session {
   /** Has the publisher told of a change in who is there, after the launches that came before it. */
   announce(rollCall: RollCall): void {
     if (rollCall === this.toldRollCall) return
-    if (this.reportAtMs === 0 && this.toldRollCall) this.send(false, undefined)
+    if (this.hasNews && this.toldRollCall) this.send(false, undefined)
     this.toldRollCall = this.newRollCall = rollCall
-    this.reportAtMs = 0
+    this.noteNews()
   }
 
   noteLaunch(throughCounter: number): void {
     this.launched = Math.max(this.launched, throughCounter)
-    this.reportAtMs = 0
+    this.noteNews()
   }
 
   judge(name: string, from: number, to: number, lapse: Lapse | undefined): void {
@@ -114,7 +117,7 @@ export class Session {
     const last = this.verdicts.at(-1)
     if (last?.name === name && last.to === from && last.lapse === lapse) last.to = to
     else this.verdicts.push({name, from, to, lapse})
-    this.reportAtMs = 0
+    this.noteNews()
   }
 
   /** `advances` counts the acknowledgements on this topic that moved a window. */
@@ -123,12 +126,20 @@ export class Session {
     const withStragglers = now >= this.stragglersAtMs
     if (withStragglers) this.stragglersAtMs = now + BUSY_REPORT_MS
     this.toldAdvances = advances
+    this.hasNews = false
+    this.reportedAtMs = now
     this.send(moving, withStragglers ? stragglers() : undefined)
     this.reportAtMs = now + (moving || this.transfer?.takers ? BUSY_REPORT_MS : IDLE_REPORT_MS)
   }
 
   drained(): void {
     this.unreadReports = 0
+  }
+
+  /** A publisher with more in the queue is waiting for the link, not for news, so its reports are gathered. */
+  private noteNews(): void {
+    this.hasNews = true
+    this.reportAtMs = this.next ? Math.min(this.reportAtMs, this.reportedAtMs + BACKLOG_REPORT_MS) : 0
   }
 
   private send(moving: boolean, stragglers: Progress['stragglers']): void {
