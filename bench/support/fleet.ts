@@ -12,16 +12,19 @@ export interface Fleet {
   readonly subscribers: readonly Program[]
 }
 
-/** A broker on the sender's host, and on each of `hosts` a subscriber that writes its stdout to the file `out`. */
+/** A broker on the sender's host, and on each of `hosts` a subscriber that prints to the file `out`, or to its `lines`. */
 export async function startFleet(
   lab: Lab,
   hosts: readonly number[],
   flags: (host: number) => string[] = () => [],
+  printTo: 'out' | 'lines' = 'out',
 ): Promise<Fleet> {
   const broker = lab.muster(SENDER, ['broker', '--name', 'broker', '--json'])
   await broker.line(/"ready"/)
   const subscribers = hosts.map((host) =>
-    lab.muster(host, ['subscribe', TOPIC, '--name', `h${host}`, ...flags(host)], {stdout: lab.path(host, 'out')}),
+    lab.muster(host, ['subscribe', TOPIC, '--name', `h${host}`, ...flags(host)], {
+      stdout: printTo === 'out' ? lab.path(host, 'out') : undefined,
+    }),
   )
   await awaitSubscribers(lab, hosts)
   return {broker, subscribers}

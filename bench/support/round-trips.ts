@@ -1,20 +1,22 @@
-import {readFileSync, truncateSync} from 'node:fs'
-
 import {SENDER} from './fleet.js'
-import {type Lab, range} from './lab.js'
+import type {Lab} from './lab.js'
 
-/** Milliseconds from each of `count` sends to its receipt. Checks, then empties, the output of `hosts`. */
+export interface Trip {
+  readonly text: string
+  /** By this process's `performance.now()`. */
+  readonly sentAtMs: number
+  /** From the send to its receipt. */
+  readonly receiptMs: number
+}
+
+/** Sends `count` messages through the library, each after the receipt for the last. */
 export async function roundTrips(
   lab: Lab,
-  hosts: readonly number[],
   {topic, count, pauseMs}: {topic: string; count: number; pauseMs: number},
-): Promise<number[]> {
+): Promise<Trip[]> {
   const publisher = lab.script(SENDER, 'round-trips.js', [topic, count, pauseMs])
   await publisher.finish()
-  const sent = range(0, count - 1).map((number) => `${String(number).padStart(100, '0')}\n`)
-  for (const output of hosts.map((host) => lab.path(host, 'out'))) {
-    if (readFileSync(output, 'utf8') !== sent.join('')) throw new Error(`${output} differs from what was sent.`)
-    truncateSync(output)
-  }
-  return JSON.parse(publisher.stdout)
+  // All hosts of the lab share the kernel's monotonic clock.
+  const originMs = Number(process.hrtime.bigint()) / 1e6 - performance.now()
+  return JSON.parse(publisher.stdout).map((trip: Trip) => ({...trip, sentAtMs: trip.sentAtMs - originMs}))
 }
