@@ -190,3 +190,41 @@ test('one that is frozen as soon as it has subscribed learns what it missed acro
   net.world.runFor(15_000)
   expect([b.texts, b.log.gaps]).toMatchObject([[], [{to: null}]])
 })
+
+describe('what an earlier run saw is marked as redelivered, though the publisher never heard that it went out', () => {
+  /** `a` sees a message, and restarts as the broker dies. Returns when the standby has accepted the publisher. */
+  function restartUnreported(net, join) {
+    const publisher = net.publisher()
+    net.world.runFor(100)
+    net.links.cut({from: net.broker.host, to: publisher.process.host})
+    const a = join()
+    publisher.send(['m'])
+    net.until(() => a.texts.length === 1)
+    net.links.addRule(({message}) => (message?.type.bulk ? 'drop' : undefined))
+    const transcript = net.world.record()
+    net.broker.crash()
+    a.restart()
+    net.until(() => transcript.named('PUBLISH_ACCEPTED').length > 0 && a.log.subscribed.length > 0)
+    return {a, publisher}
+  }
+
+  test('nor that the subscriber had joined', () => {
+    const net = deliveryWorld({subscribers: ['b'], standby: true})
+    const {a, publisher} = restartUnreported(net, () => net.subscribe('a'))
+    net.links.heal()
+    expect(publisher.finish().status).toBe('complete')
+    expect(a.log.seen).toMatchObject([{text: 'm', redelivered: true}])
+  })
+
+  test.each(['before', 'after'])('and the standby, which names the new run, dies %s it has the message', (when) => {
+    const net = deliveryWorld({subscribers: ['a'], standby: true})
+    const {a, publisher} = restartUnreported(net, () => net.a)
+    if (when === 'before') net.links.cut({from: publisher.process.host, kind: 'tcp'})
+    net.world.runFor(200)
+    expect(a.texts).toEqual([])
+    net.standby.restart()
+    net.links.heal()
+    expect(publisher.finish().status).toBe('complete')
+    expect(a.log.seen).toMatchObject([{text: 'm', redelivered: true}])
+  })
+})

@@ -1,5 +1,5 @@
 import type {BodyOf} from '../wire/message.js'
-import {type Batch, type FILE, REREAD} from '../wire/publisher-messages.js'
+import {type Batch, type FILE, REREAD, type Resume} from '../wire/publisher-messages.js'
 import type {Destination} from './destination.js'
 import {
   type Audience,
@@ -222,26 +222,44 @@ export class Launcher {
     session.announce(this.seating.rollCall(now))
     const resent = resume !== undefined && counter < resume.sent
     if (!resent && leavers.length === 0) return EVERYBODY
+    if (resent && counter < resume.launched) return this.addressOwed(session, resume, counter, count)
 
-    const fixed = resent && counter < resume.launched
-    const exceptions = new Map(fixed ? [] : leavers.map(({slot}) => [slot, NOTHING]))
-    for (const {name, instance, from, to} of resent ? resume.owed : []) {
-      const destination = this.seating.named(name)
-      const reachable = destination !== undefined && destination.state !== 'lost'
-      const again = destination?.addressee.instance !== instance || destination.state === 'away'
-      if (!fixed) {
-        if (reachable && again && !destination.leaving) exceptions.set(destination.slot, AGAIN)
-      } else if (from < counter + count && to > counter) {
-        const skip = Math.max(0, from - counter)
-        if (reachable) exceptions.set(destination.slot, {skip, again})
-        else {
-          session.judge(name, counter + skip, counter + count, destination ? {reason: 'timeout'} : FAILED)
-          this.seating.noteMissed(name, this.ledger.sequence, false)
-        }
+    const exceptions = new Map<number, Part>()
+    if (resent) {
+      const debts = new Map(resume.owed.map((debt) => [debt.name, debt]))
+      for (const destination of this.seating.served) {
+        if (mayHaveSeen(destination, debts.get(destination.name), counter)) exceptions.set(destination.slot, AGAIN)
       }
     }
-    return {only: fixed, exceptions}
+    for (const {slot} of leavers) exceptions.set(slot, NOTHING)
+    return {only: false, exceptions}
   }
+
+  private addressOwed(session: Session, {owed}: Resume, counter: number, count: number): Audience {
+    const exceptions = new Map<number, Part>()
+    for (const debt of owed) {
+      const {name, from, to} = debt
+      if (from >= counter + count || to <= counter) continue
+      const destination = this.seating.named(name)
+      const skip = Math.max(0, from - counter)
+      if (destination && destination.state !== 'lost') {
+        exceptions.set(destination.slot, {skip, again: mayHaveSeen(destination, debt, counter)})
+      } else {
+        session.judge(name, counter + skip, counter + count, destination ? {reason: 'timeout'} : FAILED)
+        this.seating.noteMissed(name, this.ledger.sequence, false)
+      }
+    }
+    return {only: true, exceptions}
+  }
+}
+
+/** A resent message is new to a name only if the publisher has known its present run since before first sending it. */
+function mayHaveSeen(
+  {addressee, state}: Destination,
+  debt: Resume['owed'][number] | undefined,
+  counter: number,
+): boolean {
+  return debt?.instance !== addressee.instance || state === 'away' || counter < debt.doubtBelow
 }
 
 function audienceOf(takers: ReadonlyMap<Destination, Part>): Audience {

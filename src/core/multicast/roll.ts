@@ -47,6 +47,10 @@ export class Roll {
   /** Those not yet decided for everybody, in order. */
   private readonly runs: Run[] = []
   private rollCall: RollCall = {present: [], missing: [], require: {percent: 100}}
+  /** The counter after the last message sent to an earlier broker, which may have passed it on without a word. */
+  private resentBelow = 0
+  /** What `resentBelow` was when each run of the roll call was first named, by instance. */
+  private doubts = new Map<string, number>()
   private cohort: Cohort | undefined
   private allComplete = true
 
@@ -62,6 +66,7 @@ export class Roll {
 
   call(rollCall: RollCall): void {
     this.rollCall = rollCall
+    this.doubts = new Map(rollCall.present.map(({instance}) => [instance, this.doubtBelow(instance)]))
     this.cohort = undefined
   }
 
@@ -133,7 +138,8 @@ export class Roll {
 
   /** What the next broker must know, when messages below `sent` have gone to an earlier one. */
   resume(sent: number, launchedAgoMs: number): Resume {
-    const owed = new Map<string, Resume['owed'][number]>()
+    this.resentBelow = sent
+    const owed = new Map<string, Omit<Resume['owed'][number], 'doubtBelow'>>()
     for (const {first, end, cohort, undecided} of this.runs) {
       for (const {recipient, instance} of cohort.present) {
         const {name, bit} = recipient
@@ -145,7 +151,12 @@ export class Roll {
       if (!owed.has(name)) owed.set(name, {name, instance, from: launched, to: launched})
     }
     const writtenOff = [...this.recipients.values()].filter(({unaware}) => unaware).map(({name}) => name)
-    return {launched, sent, launchedAgoMs, owed: [...owed.values()], writtenOff}
+    const debts = [...owed.values()].map((debt) => ({...debt, doubtBelow: this.doubtBelow(debt.instance)}))
+    return {launched, sent, launchedAgoMs, owed: debts, writtenOff}
+  }
+
+  private doubtBelow(instance: string): number {
+    return this.doubts.get(instance) ?? this.resentBelow
   }
 
   private required(expected: number): number {

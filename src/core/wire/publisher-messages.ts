@@ -44,7 +44,16 @@ const resume = v.object({
   sent: counter,
   /** How long ago it last heard of a launch. */
   launchedAgoMs: field.millis,
-  owed: list(v.object({name, instance: field.instance, from: counter, to: counter})),
+  owed: list(
+    v.object({
+      name,
+      instance: field.instance,
+      from: counter,
+      to: counter,
+      /** Messages below this had gone to a broker before that run was known, so an earlier run may have seen them. */
+      doubtBelow: v.optional(counter, 0),
+    }),
+  ),
   /** Those that lack something which will not be sent again. */
   writtenOff: list(name),
 })
