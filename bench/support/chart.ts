@@ -21,7 +21,7 @@ function panels({title, series}: Result): Panel[] {
   }
   return [...byAspect]
     .filter(([, bars]) => bars.some(({label}) => PEER.test(label)) && bars.some(({label}) => !PEER.test(label)))
-    .map(([aspect, bars]) => ({title: aspect ? `${title}: ${aspect}` : title, bars}))
+    .map(([aspect, bars]) => ({title: aspect ? `${title} (${aspect})` : title, bars}))
 }
 
 function drawPanel({title, bars}: Panel, left: number, top: number): string {

@@ -26,7 +26,8 @@ export async function loadCase(name: string): Promise<Case> {
 
 export function figure(value: number, unit = ''): string {
   const digits = value.toLocaleString('en-US', {maximumSignificantDigits: 3})
-  return ['', '×', '%'].includes(unit) ? digits + unit : `${digits} ${unit}`
+  if (['', '×', '%'].includes(unit)) return digits + unit
+  return `${digits} ${digits === '1' ? unit.replace(/^(\w{3,})s$/, '$1') : unit}`
 }
 
 export const SERIES_HEAD = ['measured', 'median', 'lowest to highest', 'samples']
