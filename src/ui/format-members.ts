@@ -46,10 +46,10 @@ export function formatMembers(report: MembersReport, display: Display): string {
   return renderTable(columnsFor(report, rows), rows, display)
 }
 
-/** A check with no condition would always be green, so it then asks that nobody be stalled or failed. */
+/** A check that does not say who must be alive would be green in an outage, so it asks that nobody be stalled or failed. */
 export function membersNagios(
   report: MembersReport,
-  {expect, min, maxRestarts}: MemberConditions,
+  {expect, min}: MemberConditions,
 ): {status: NagiosStatus; line: string} {
   const named = (state: Row['state']): string[] => [
     ...new Set([...report.members, ...report.departed].filter((row) => row.state === state).map(({name}) => name)),
@@ -58,7 +58,7 @@ export function membersNagios(
   const troubles = Object.entries({stalled, failed}).flatMap(([state, names]) =>
     names.length > 0 ? [`${state}: ${names.join(', ')}`] : [],
   )
-  const isUnconditional = (expect ?? min ?? maxRestarts) === undefined
+  const isUnconditional = (expect ?? min) === undefined && report.status === 'ok'
   const unconditional = alive.length === 0 ? 'critical' : troubles.length > 0 ? 'warning' : 'ok'
   const status = isUnconditional ? unconditional : report.status
   const text = [...(alive.length < (min ?? 0) ? [] : [`${alive.length} alive`]), ...report.problems, ...troubles].join(

@@ -62,6 +62,9 @@ test('the departed are listed with their cause, until they are forgotten', async
     code: 1,
     stdout: 'MUSTER WARNING - 1 alive; failed: c | alive=1;;;0 stalled=0;;;0 failed=1;;;0 missing=0;;;0\n',
   })
+  const loopCheck = ['members', '--format', 'nagios', '--max-restarts', '3']
+  expect((await cluster.run(loopCheck)).code).toBe(1)
+  expect((await cluster.run([...loopCheck, '--tag', 'role=none'])).code).toBe(2)
 
   expect((await cluster.run(['members', 'forget', 'c'])).code).toBe(0)
   expect(names((await cluster.run(['members', '--json'])).json.departed)).toEqual(['b'])

@@ -34,10 +34,12 @@ test('a rolling restart', async () => {
   const [loop] = recipe('A rolling restart')
   const cluster = newCluster()
   const flags = ['--tag', 'role=web', '--allow-inject']
+  const type = readerOf(cluster, {ssh: 'echo "$1" >> visited; muster inject "$FAULT" "$1"'})
+  expect(await type(loop)).toEqual(exits(3))
   const watcher = await cluster.member(['agent', '--name', 'db'])
+  expect(await type(loop)).toEqual(exits(2))
   for (const name of ['web-1', 'web-2']) await cluster.member(['agent', '--name', name, ...flags])
   await cluster.run(['members', '--min', '3', '--wait', '20s'])
-  const type = readerOf(cluster, {ssh: 'echo "$1" >> visited; muster inject "$FAULT" "$1"'})
 
   expect(await type(loop, {FAULT: 'restart'})).toEqual(exits(0))
   const restarts = watcher.records({type: 'restarted'})

@@ -13,7 +13,7 @@ export default class Members extends MusterCommand {
   static override summary = 'List who is alive, and who has gone.'
   static override description = `Exits 0 when the conditions given (--expect, --min, --max-restarts) hold, 1 when they hold in part, 2 when they do not, and 3 when nobody answers. A stalled member is not alive.
 
-With --format nagios and no condition, any stalled or failed member is a warning.`
+With --format nagios and neither --expect nor --min, any stalled or failed member is a warning, and nobody alive is critical.`
   static override examples = [
     '<%= config.bin %> members',
     '<%= config.bin %> members --tag role=web --min 3 --wait 30s',
