@@ -26,7 +26,11 @@ function howToMakeKey(path: string): string[] {
 }
 
 /** The path of the key file. On loopback a missing one is made. */
-export async function findKeyFile(given: string | undefined, loopback: boolean): Promise<string> {
+export async function findKeyFile(
+  given: string | undefined,
+  loopback: boolean,
+  warn: (warning: Failure) => void,
+): Promise<string> {
   if (given && isKey(given)) {
     // Taken as a path it would be quoted in errors, and on loopback become the name of a new key's file.
     throw new MusterError('BAD_KEY', '--key-file takes the path of a file, and was given a key.', [
@@ -44,6 +48,13 @@ export async function findKeyFile(given: string | undefined, loopback: boolean):
     const remedy = 'Name a place that this user may write with --key-file.'
     throw new MusterError('NO_KEY', `Cannot make the key file ${path}: ${cause.message}.`, [remedy], {cause})
   })
+  // A mistyped path would otherwise show only as a wrong key.
+  if (given)
+    warn({
+      code: 'KEY_MADE',
+      message: `There was no key file at ${path}, so one was made.`,
+      suggestions: ['To join a running cluster, name its key file instead.'],
+    })
   return path
 }
 

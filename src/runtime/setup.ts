@@ -75,7 +75,7 @@ export async function resolveSetup(options: ClusterOptions, kind: 'member' | 'cl
   // Without multicast nothing else would lead to a member on this very host.
   if (!multicast) peers.push(`${interfaces[0]!.host}:${DEFAULT_PORT}`)
 
-  const keyFile = await findKeyFile(options.keyFile, loopback)
+  const keyFile = await findKeyFile(options.keyFile, loopback, warn)
   return {
     site: {cluster, multicast, peers: [...new Set(peers)]},
     interfaces,

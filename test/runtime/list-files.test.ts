@@ -59,11 +59,18 @@ test('a key file that others can read gets a warning', async () => {
 
 test('those that make a missing key at once all get the same one, private to the user', async () => {
   const folder = join(newCluster().dir, 'new')
+  const warnings = []
   const read = async () =>
-    (await readKeys(await findKeyFile(join(folder, 'key'), true), expect.unreachable))[0].toString('hex')
+    (
+      await readKeys(
+        await findKeyFile(join(folder, 'key'), true, (warning) => warnings.push(warning)),
+        expect.unreachable,
+      )
+    )[0].toString('hex')
   expect(new Set(await Promise.all(Array.from({length: 30}, read))).size).toBe(1)
   expect(statSync(join(folder, 'key')).mode & 0o777).toBe(0o600)
   expect(readdirSync(folder)).toEqual(['key'])
+  expect(warnings[0]).toMatchObject({code: 'KEY_MADE', message: expect.stringContaining(folder)})
 })
 
 test('off loopback a missing key is an error that says how to make and share one', async () => {
