@@ -38,12 +38,20 @@ groups:
         annotations:
           summary: There is no broker, so nothing can be published or probed.
 
+      # A topic whose subscribers all leave cleanly has no series, unless one of its attributes is set.
       - alert: MusterTopicIdle
         expr: min by (topic) (muster_topic_live) == 0
         for: 1m
         labels: {severity: critical}
         annotations:
           summary: 'Nobody is listening on {{ $labels.topic }}.'
+
+      - alert: MusterSubscriberStuck
+        expr: muster_topic_cut_off_subscribers > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: 'A subscriber of {{ $labels.topic }} is cut off, and gets no messages.'
 
       - alert: MusterSubscriberCutOff
         expr: increase(muster_subscribers_cut_off_total[10m]) > 0

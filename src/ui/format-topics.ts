@@ -13,6 +13,7 @@ const LIST_COLUMNS: readonly Column<TopicSummary>[] = [
   {name: 'status', cell: ({status}) => status, tone: ({status}) => STATUS_TONES[status]},
   {name: 'subscribers', cell: ({subscribers}) => subscribers.length},
   {name: 'absent', cell: ({absent}) => absent.length, tone: ({absent}) => (absent.length > 0 ? 'bad' : undefined)},
+  {name: 'cut-off', cell: ({cutOff}) => cutOff.length, tone: ({cutOff}) => (cutOff.length > 0 ? 'bad' : undefined)},
   {name: 'primary', cell: ({primary}) => primary},
   {name: 'polled', cell: ({lastPoll}) => lastPoll && `${formatDuration(lastPoll.agoMs)} ago`},
   {

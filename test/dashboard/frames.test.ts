@@ -84,6 +84,8 @@ describe('the top line', () => {
     ['critical', 'no broker', ({roll}) => (roll.value.broker = null)],
     ['critical', 'no answer from the broker, broker', ({topics}) => (topics.stale = 'late')],
     ['critical', 'nobody answers on deploys', ({topics}) => (topics.value[0].status = 'idle')],
+    ['critical', 'web-1 cut off from deploys', ({topics}) => topics.value[0].cutOff.push('web-1')],
+    ['warning', 'below quorum on deploys', ({topics}) => (topics.value[0].quorum = 9)],
     ['warning', 'web-1 stalled', ({roll}) => (roll.value.members[1].state = 'stalled')],
     ['warning', 'web-1 just restarted', ({roll}) => roll.value.members[1].restartsAgoMs.push(500)],
     ['warning', 'web-1 restarting again and again', ({roll}) => roll.value.members[1].restartsAgoMs.push(5, 50, 500)],

@@ -1,7 +1,7 @@
 import {describe, expect, test} from 'vitest'
 
 import {LIMITS} from '../../src/core/limits.js'
-import {deliveryWorld, fileOf, noise, numbered, reasons, TOPIC} from './support.js'
+import {deliveryWorld, fileOf, noise, numbered, TOPIC} from './support.js'
 
 const ABC = ['a', 'b', 'c']
 const MBIT_100 = 12_500_000
@@ -220,9 +220,9 @@ describe('unreliable delivery', () => {
     expect(accounted).toEqual(accounted.map((_, index) => index + 1))
   })
 
-  test('cannot meet a required share, so nothing is sent', () => {
+  test.each([{require: {count: 5}}, {expect: ['a']}])('cannot vouch for %j, so nothing is sent', (demand) => {
     const net = deliveryWorld({subscribers: ['a'], attributes: {reliable: 'false'}})
-    expect(net.publish(['m'], {require: {count: 5}})).toMatchObject({code: 'NOT_RELIABLE'})
+    expect(net.publish(['m'], demand)).toMatchObject({code: 'NOT_RELIABLE'})
     net.world.runFor(100)
     expect(net.a.texts).toEqual([])
   })
@@ -230,6 +230,5 @@ describe('unreliable delivery', () => {
   test('to nobody is not called sent', () => {
     const net = deliveryWorld({subscribers: ['a']})
     expect(net.publish(['m'], {topic: 'empty', unreliable: true}).status).toBe('undelivered')
-    expect(reasons(net.publish(['m'], {unreliable: true, expect: ['z']}))).toEqual({z: 'absent'})
   })
 })

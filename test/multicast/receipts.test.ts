@@ -1,6 +1,8 @@
 import {describe, expect, test} from 'vitest'
 
-import {deliveryWorld, fileOf, noise, numbered, reasons} from './support.js'
+import {PROBE} from '../../src/core/wire/liveness-messages.js'
+import {LIST_TOPICS} from '../../src/core/wire/topic-admin-messages.js'
+import {deliveryWorld, fileOf, noise, numbered, reasons, TOPIC} from './support.js'
 
 const ABC = ['a', 'b', 'c']
 const TEN = numbered(10, 's')
@@ -131,6 +133,29 @@ describe('a slow consumer', () => {
     net.world.runFor(5000)
     expect(net.a.log.gaps).toEqual([])
   })
+
+  test('that is cut off does not count as listening until it has caught up', () => {
+    const net = deliveryWorld({
+      subscribers: ['a', ['b', {habits: {delayMs: 10_000}}]],
+      attributes: {'ack-timeout': '1s'},
+    })
+    const rollCall = () => net.ask(PROBE, {topic: TOPIC, quorum: null, atLeast: 1, rollCall: true, timeoutMs: 1000})
+    const cutOff = () => net.ask(LIST_TOPICS, {}).topics[0].cutOff
+    expect(reasons(net.publish(['m']))).toEqual({b: 'timeout'})
+    expect([cutOff(), reasons(rollCall())]).toEqual([['b'], {b: 'timeout'}])
+    net.world.runFor(10_000)
+    expect([cutOff(), reasons(rollCall())]).toEqual([[], {}])
+  })
+})
+
+test('with polls off, a topic is no longer called live once its subscriber stalls', () => {
+  const net = deliveryWorld({subscribers: ['a']})
+  const status = () => net.ask(LIST_TOPICS, {}).topics[0].status
+  net.ask(PROBE, {topic: TOPIC, quorum: null, atLeast: 1, rollCall: false, timeoutMs: 2000})
+  expect(status()).toBe('live')
+  net.a.pause()
+  net.world.runFor(4000)
+  expect(status()).toBe('unknown')
 })
 
 describe('joining and leaving', () => {

@@ -190,6 +190,7 @@ export function deliveryWorld({subscribers = [], standby = false, attributes, mu
       until(() => answer !== undefined)
       if (answer instanceof Error) throw answer
       world.runFor(50)
+      return answer
     },
     set: (changes, topic = TOPIC) => net.ask(SET_TOPIC, {topic, changes: Object.entries(changes)}),
     evict: (member) => net.ask(EVICT, {topic: TOPIC, member, ban: false}),

@@ -40,13 +40,13 @@ export function attachBroker(
     directory.settingsChanged(now)
     monitor.review(now)
   })
-  const pollster = new Pollster(station, directory)
+  const pollster: Pollster = new Pollster(station, directory, (subscription) => relay.isCutOff(subscription))
   const monitor = new TopicMonitor(station, directory, pollster)
   attachRegistrar(station, membership, directory, (now, message) => {
     if (is(message, STATUS_RESPONSE)) pollster.hear(now, message.body, 'tcp')
   })
   const relay = attachRelay(station, directory, pollster)
-  const parts = {directory, keeper, monitor, meter: new TrafficMeter(station, startMs, directory, relay)}
+  const parts = {directory, keeper, monitor, relay, meter: new TrafficMeter(station, startMs, directory, relay)}
   attachTopicAdmin(station, parts)
   // Put off, so that whatever the caller attaches next hears of the start of serving.
   station.timers.at(startMs, (now) => directory.membershipChanged(now))

@@ -2,6 +2,7 @@
 import type {MusterError} from '../errors.js'
 import type {FileSource} from '../multicast/file-source.js'
 import type {Completion, Receipt, Share} from '../multicast/receipt.js'
+import type {Subscription} from './topic-contracts.js'
 
 export type * from '../multicast/consumer.js'
 export type * from '../multicast/file-source.js'
@@ -80,4 +81,6 @@ export interface TopicStats {
 
 export interface Relay {
   stats(topic: string): TopicStats
+  /** It is registered, but is sent nothing until it has caught up. */
+  isCutOff(subscription: Subscription): boolean
 }

@@ -33,6 +33,7 @@ export class Pollster implements Timed, Riders {
   constructor(
     private readonly station: Station,
     private readonly directory: TopicDirectory,
+    private readonly isCutOff: (subscription: Subscription) => boolean,
   ) {
     this.counts = station.environment.counters.of(POLL_COUNTERS)
     station.add(this)
@@ -99,7 +100,8 @@ export class Pollster implements Timed, Riders {
     this.counts[kind === 'claim' ? 'claimsReceived' : 'responsesReceived']++
     const poll = answer.broker === this.station.instance ? this.polls.get(answer.poll)?.poll : undefined
     const subscription = poll && this.subscriptionOf(answer, poll.plan.topic)
-    if (subscription) poll.answer(now, subscription, answer.attempt, kind)
+    // One that is cut off may still answer, but no message would reach it.
+    if (subscription && !this.isCutOff(subscription)) poll.answer(now, subscription, answer.attempt, kind)
     else this.counts.answersIgnored++
   }
 

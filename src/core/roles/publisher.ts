@@ -32,8 +32,8 @@ export function attachPublisher(station: Station, now: number, options: Publishe
 }
 
 function noReceipts(topic: string): MusterError {
-  return new MusterError('NOT_RELIABLE', `Delivery on ${topic} is unreliable, so no share can be required.`, [
-    `Leave out --require, or run \`muster topic set ${topic} reliable=true\`.`,
+  return new MusterError('NOT_RELIABLE', `Delivery on ${topic} is unreliable, so nobody can be required to have it.`, [
+    `Leave out --require and --expect, or run \`muster topic set ${topic} reliable=true\`.`,
   ])
 }
 
@@ -205,7 +205,8 @@ class Publication implements Publisher, Timed {
 
   private checkReady(now: number): void {
     if (!this.upload) return now >= this.givingUpAtMs ? this.giveUp(now) : undefined
-    if (this.options.require && !this.roll.reliable) return this.finish(now, noReceipts(this.options.topic))
+    const {require, expect = [], topic} = this.options
+    if (!this.roll.reliable && (require || expect.length > 0)) return this.finish(now, noReceipts(topic))
     if (now < this.readyAtMs && !this.roll.isQuorate()) return
     this.state = 'sending'
     this.readyAtMs = this.progressAtMs = now

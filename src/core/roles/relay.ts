@@ -84,6 +84,10 @@ class BrokerRelay implements Relay, Timed {
     return {messages: topic.launcher.messages, bytes: topic.launcher.bytes, receivers}
   }
 
+  isCutOff({topic, name}: Subscription): boolean {
+    return this.topics.get(topic)?.seating.named(name)?.state === 'lost'
+  }
+
   nextDeadline(): number {
     return !this.scheduler.isIdle && this.station.network.backlogBytes() === 0 ? 0 : this.earliestMs
   }

@@ -12,6 +12,7 @@ import {
   type Summary,
   UNBAN,
 } from '../wire/topic-admin-messages.js'
+import type {Relay} from './delivery-contracts.js'
 import type {SettingsKeeper} from './settings-keeper.js'
 import type {Station} from './station.js'
 import type {TopicDirectory} from './topic-directory.js'
@@ -22,6 +23,7 @@ export interface AdminParts {
   readonly directory: TopicDirectory
   readonly keeper: SettingsKeeper
   readonly monitor: TopicMonitor
+  readonly relay: Relay
   readonly meter: TrafficMeter
 }
 
@@ -98,7 +100,7 @@ function describe(topic: string, directory: TopicDirectory): Description {
   }
 }
 
-function summarize(now: number, topic: string, {directory, monitor, meter}: AdminParts): Summary {
+function summarize(now: number, topic: string, {directory, monitor, relay, meter}: AdminParts): Summary {
   const {messages, bytes, bytesPerSecond, receivers} = meter.read(topic)
   const progress = new Map(receivers.map((receiver) => [receiver.name, receiver]))
   const subscribers = directory.subscribers(topic).map(({name, instance}) => ({
@@ -111,8 +113,14 @@ function summarize(now: number, topic: string, {directory, monitor, meter}: Admi
     topic,
     address: directory.attributes(topic).address ?? null,
     ...monitor.describe(now, topic),
+    quorum: directory.settings().attributes(topic).quorum,
     subscribers: subscribers.sort(byName),
     absent: directory.absent(topic),
+    cutOff: directory
+      .subscribers(topic)
+      .filter((subscription) => relay.isCutOff(subscription))
+      .map(({name}) => name)
+      .sort(),
     primary: directory.groups.get(topic)?.primary?.name ?? null,
     messages,
     bytes,

@@ -14,7 +14,9 @@ const PROBE_RIDE_MS = 50
 const PERIODIC_RIDE_MS = 500
 
 interface Watch {
+  /** As last announced. */
   status: Summary['status']
+  inDoubt?: boolean
   last: {readonly startMs: number; readonly result: PollResult} | undefined
   intervalMs: number
   dueAtMs: number
@@ -53,9 +55,9 @@ export class TopicMonitor {
   }
 
   describe(now: number, topic: string): Pick<Summary, 'status' | 'lastPoll'> {
-    const {status = 'unknown', last} = this.watches.get(topic) ?? {}
-    const nobody = this.directory.subscribers(topic).length === 0
-    if (!last) return {status: nobody ? 'idle' : status, lastPoll: null}
+    const {status: announced = 'unknown', inDoubt, last} = this.watches.get(topic) ?? {}
+    const status = this.directory.subscribers(topic).length === 0 ? 'idle' : inDoubt ? 'unknown' : announced
+    if (!last) return {status, lastPoll: null}
     const {quorum, responders, elapsedMs} = last.result
     const lastPoll = {
       agoMs: Math.max(0, now - last.startMs - elapsedMs),
@@ -63,7 +65,7 @@ export class TopicMonitor {
       responders: responders.length,
       elapsedMs,
     }
-    return {status: nobody ? 'idle' : status, lastPoll}
+    return {status, lastPoll}
   }
 
   /** Takes up a change of settings, or of whether this broker serves. */
@@ -103,9 +105,9 @@ export class TopicMonitor {
     watch.dueAtMs = atMs
     watch.cancel = this.station.timers.at(atMs, (now) => {
       watch.dueAtMs = Infinity
-      // With polls off, only an empty topic is judged, which takes no packet.
+      // With polls off, only an empty topic is judged, which takes no packet. Any other is in doubt until a probe.
       if (watch.intervalMs === Infinity && this.directory.subscribers(topic).length > 0) {
-        if (watch.status === 'idle') watch.status = 'unknown'
+        watch.inDoubt = true
         return
       }
       // Half of the polls that may run at once are left for probes.
@@ -136,6 +138,7 @@ export class TopicMonitor {
     const watch = this.watches.get(topic)
     if (!watch || startMs < (watch.last?.startMs ?? -Infinity)) return
     watch.last = {startMs, result}
+    watch.inDoubt = false
     const status = result.responders.length > 0 ? 'live' : 'idle'
     if (status === watch.status) return
     watch.status = status

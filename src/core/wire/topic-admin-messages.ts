@@ -54,8 +54,10 @@ const summary = v.object({
   topic: field.topic,
   address: v.nullable(field.address),
   status: v.picklist(['live', 'idle', 'unknown']),
+  quorum: v.optional(field.count, 1),
   subscribers: field.list(v.object({name: field.name, connected: v.boolean(), lagBytes: v.number(), loss: v.number()})),
   absent: field.list(field.name),
+  cutOff: v.optional(field.list(field.name), []),
   primary: v.nullable(field.name),
   lastPoll: v.nullable(
     v.object({agoMs: field.millis, quorum: field.count, responders: field.count, elapsedMs: field.millis}),

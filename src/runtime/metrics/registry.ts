@@ -113,6 +113,11 @@ function addTopics(page: Page, topics: readonly Summary[]): void {
     'Subscribers that are expected but gone.',
     each(({absent}) => absent.length),
   )
+  page.gauge(
+    'topic_cut_off_subscribers',
+    'Subscribers that are sent nothing until they have caught up.',
+    each(({cutOff}) => cutOff.length),
+  )
   page.counter(
     'topic_messages',
     'Messages published.',

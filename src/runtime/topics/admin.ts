@@ -19,6 +19,8 @@ export interface TopicSummary {
   readonly address: string | null
   /** By the last poll; `unknown` before the first. */
   readonly status: 'live' | 'idle' | 'unknown'
+  /** The topic's attribute. */
+  readonly quorum: number
   readonly subscribers: readonly {
     readonly name: string
     /** It has a kept connection. */
@@ -29,6 +31,8 @@ export interface TopicSummary {
   }[]
   /** Expected, and not registered. */
   readonly absent: readonly string[]
+  /** Subscribers that made no progress in time, and are sent nothing until they have caught up. */
+  readonly cutOff: readonly string[]
   readonly primary: string | null
   readonly lastPoll: {
     readonly agoMs: number

@@ -52,6 +52,7 @@ function drawTopic(name: string, {topics}: Snapshot, size: Size): Line[] {
     words: () => [],
     cells: () => [span(subscriber), ...cells],
   })
+  const cutOff = new Set(topic?.cutOff)
   const subscribers: Pane = {
     title: 'Subscribers',
     note: 'slowest first',
@@ -63,10 +64,14 @@ function drawTopic(name: string, {topics}: Snapshot, size: Size): Line[] {
     ],
     rows: [
       ...(topic?.absent ?? []).map((absent) => row(absent, span('-'), span('-'), span('✗ absent', 'red', 'bold'))),
-      ...(topic?.subscribers ?? []).toSorted(slowestFirst).map((one) => {
-        const notes = [one.name === topic?.primary && 'primary', one.connected && 'connected'].filter(Boolean)
-        return row(one.name, span(formatBytes(one.lagBytes)), lossSpan(one.loss), span(notes.join(', '), 'cyan'))
-      }),
+      ...[...cutOff].map((stuck) => row(stuck, span('-'), span('-'), span('✗ cut off', 'red', 'bold'))),
+      ...(topic?.subscribers ?? [])
+        .filter((one) => !cutOff.has(one.name))
+        .toSorted(slowestFirst)
+        .map((one) => {
+          const notes = [one.name === topic?.primary && 'primary', one.connected && 'connected'].filter(Boolean)
+          return row(one.name, span(formatBytes(one.lagBytes)), lossSpan(one.loss), span(notes.join(', '), 'cyan'))
+        }),
     ],
     whenEmpty: 'None.',
     stale: Boolean(topics.stale),

@@ -26,6 +26,12 @@ export function isDead({status, subscribers, absent}: TopicReading): boolean {
   return status === 'idle' && subscribers.length + absent.length > 0
 }
 
+/** Fewer listen than the topic's quorum. The last poll may have been a probe that asked for fewer still. */
+export function lacksQuorum({status, quorum, subscribers, lastPoll}: TopicReading): boolean {
+  if (status === 'idle') return false
+  return subscribers.length < quorum || (lastPoll !== null && lastPoll.responders < Math.min(quorum, lastPoll.quorum))
+}
+
 function about(named: readonly {readonly name: string}[], say: (names: string) => string): string[] {
   return named.length > 0 ? [say(listNames([...named].sort((a, b) => a.name.localeCompare(b.name, 'en'))))] : []
 }
@@ -52,6 +58,12 @@ export function judge({roll, missing, topics}: Snapshot): Health {
     ),
     ...(!broker && members.some(({role}) => role === 'subscriber') ? ['no broker'] : []),
     ...(broker && topics.stale ? [`no answer from the broker, ${broker}`] : []),
+    ...known.flatMap(({topic, cutOff}) =>
+      about(
+        cutOff.map((name) => ({name})),
+        (names) => `${names} cut off from ${topic}`,
+      ),
+    ),
     ...about(known.filter(isDead), (names) => `nobody answers on ${names}`),
   ]
   const warnings = [
@@ -76,6 +88,7 @@ export function judge({roll, missing, topics}: Snapshot): Health {
       known.filter((topic) => topic.status === 'idle' && !isDead(topic)),
       (names) => `no subscriber on ${names}`,
     ),
+    ...about(known.filter(lacksQuorum), (names) => `below quorum on ${names}`),
     ...about(lossy, (names) => `packet loss at ${names}`),
   ]
   if (critical.length > 0) return {status: 'critical', reasons: [...critical, ...warnings]}

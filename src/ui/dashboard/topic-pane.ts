@@ -1,6 +1,6 @@
 import type {Snapshot, TopicReading} from '../../runtime/dashboard/snapshot.js'
 import {formatBytes} from '../bytes.js'
-import {isDead, NOTABLE_LOSS} from './health.js'
+import {isDead, lacksQuorum, NOTABLE_LOSS} from './health.js'
 import {type Span, span} from './line.js'
 import {coarseDuration} from './member-panes.js'
 import type {Pane} from './pane.js'
@@ -23,10 +23,14 @@ export function slowestFirst(a: Subscriber, b: Subscriber): number {
   return b.lagBytes - a.lagBytes || b.loss - a.loss
 }
 
+function isShort(topic: TopicReading): boolean {
+  return topic.absent.length + topic.cutOff.length > 0 || lacksQuorum(topic)
+}
+
 export function topicState(topic: TopicReading): Span {
   if (topic.status === 'unknown') return span('? unpolled', 'dim')
   if (topic.status === 'idle') return isDead(topic) ? span('✗ idle', 'red', 'bold') : span('○ idle', 'yellow')
-  return topic.absent.length > 0 ? span('▲ live', 'yellow', 'bold') : span('● live', 'green')
+  return isShort(topic) ? span('▲ live', 'yellow', 'bold') : span('● live', 'green')
 }
 
 export function lossSpan(loss: number): Span {
@@ -35,18 +39,19 @@ export function lossSpan(loss: number): Span {
 
 function trouble(topic: TopicReading): number {
   if (isDead(topic)) return 3
-  if (topic.absent.length > 0) return 2
+  if (isShort(topic)) return 2
   return Number(topic.status === 'idle' || topic.subscribers.some(({loss}) => loss >= NOTABLE_LOSS))
 }
 
 function cellsOf(topic: TopicReading, sparkWidth: number): Span[] {
-  const {subscribers, absent, lastPoll} = topic
+  const {subscribers, absent, cutOff, lastPoll} = topic
+  const [served, expected] = [subscribers.length - cutOff.length, subscribers.length + absent.length]
   const slowest = subscribers.toSorted(slowestFirst)[0]
   const {lagBytes = 0, loss = 0} = slowest ?? {}
   return [
     span(topic.topic),
     topicState(topic),
-    span(`${subscribers.length}/${subscribers.length + absent.length}`, absent.length > 0 && 'red'),
+    span(`${served}/${expected}`, served < expected && 'red'),
     span(lastPoll ? `${coarseDuration(lastPoll.agoMs)} ago` : '-'),
     span(sparkline(topic.rates, sparkWidth), 'cyan'),
     span(`${formatBytes(topic.bytesPerSecond)}/s`),
