@@ -21,6 +21,14 @@ function section({name, title, method, series}: Result): string {
   )
 }
 
+/** Names the machine of most cases, then each case that ran on another. */
+function machines(results: Result[]): string {
+  const casesOn = (machine: string): number => results.filter((result) => result.machine === machine).length
+  const [usual] = results.map(({machine}) => machine).sort((a, b) => casesOn(b) - casesOn(a))
+  const others = results.filter(({machine}) => machine !== usual)
+  return [`Measured on ${usual}`, ...others.map(({name, machine}) => `\`${name}\` on ${machine}`)].join('; ') + '.'
+}
+
 export async function writePage(): Promise<void> {
   const results: Result[] = caseNames()
     .map((name) => join(RESULTS, `${name}.json`))
@@ -32,7 +40,7 @@ export async function writePage(): Promise<void> {
   const page = [
     readFileSync(PAGE, 'utf8').split(MARKER)[0] + MARKER,
     '## Results',
-    `Measured on ${[...new Set(results.map(({machine}) => machine))].join('; and on ')}.`,
+    machines(results),
     '![Medians and spreads of muster and its peers](performance.svg)',
     table(['case', ...TARGET_HEAD], verdicts),
     '## Cases',
