@@ -1,10 +1,17 @@
+import {readdirSync} from 'node:fs'
+
 import js from '@eslint/js'
 import tseslint from 'typescript-eslint'
 
-const ENGINES = ['ring', 'roster', 'liveness', 'multicast', 'topics']
+// Every other folder of src/core is a feature.
+const FOUNDATIONS = ['util', 'wire', 'node']
+const COMPOSERS = ['roles', 'client']
+const FEATURES = readdirSync(new URL('src/core', import.meta.url), {withFileTypes: true})
+  .filter((entry) => entry.isDirectory() && ![...FOUNDATIONS, ...COMPOSERS].includes(entry.name))
+  .map(({name}) => name)
 
 const folders = (names, message) => ({regex: `^\\.{1,2}/(\\.\\./)*(core/)?(${names.join('|')})(/|\\.js$)`, message})
-const outward = (...names) => folders(names, 'Imports point one way: commands → ui, runtime, sim → core.')
+const outward = (...names) => folders(names, 'Imports point one way: commands → cli → ui, runtime, sim → core.')
 const PURE = 'src/core gets time, chance and IO from outside, so that the simulator can run it.'
 const NO_IO = {
   regex: '^(?!\\.|(node:crypto|valibot|@msgpack/msgpack|tinyqueue|ms|bytes|fastest-levenshtein)$)',
@@ -28,8 +35,16 @@ const forbid = (files, patterns, paths = []) => ({
   rules: {'no-restricted-imports': ['error', {paths, patterns}]},
 })
 const core = (files, ...patterns) =>
-  forbid(files, [NO_IO, outward('commands', 'ui', 'runtime', 'sim', 'index'), ...patterns], [DETERMINISTIC_CRYPTO])
-const apart = (names) => folders([...names, 'roles'], 'Engines share wire alone; roles connect them.')
+  forbid(
+    files,
+    [NO_IO, outward('commands', 'cli', 'ui', 'runtime', 'sim', 'index'), ...patterns],
+    [DETERMINISTIC_CRYPTO],
+  )
+const above = (names, message) => ({regex: `^(\\./|(\\.\\./)+)(${names.join('|')})/`, message})
+const throughApi = (names) => ({
+  regex: `^(\\.\\./)+(${names.join('|')})/(?!api\\.js$)`,
+  message: 'A feature sees only the api.ts of another; roles and client connect them.',
+})
 
 export default tseslint.config(
   {ignores: ['dist']},
@@ -61,17 +76,24 @@ export default tseslint.config(
       'no-restricted-syntax': ['error', {selector: 'AwaitExpression, ImportExpression, [async=true]', message: PURE}],
     },
   },
-  core(['src/core/**/*.ts'], apart(ENGINES)),
-  core(['src/core/roles/**/*.ts']),
-  ENGINES.map((engine) => core([`src/core/${engine}/**/*.ts`], apart(ENGINES.filter((other) => other !== engine)))),
-  forbid(['src/runtime/**/*.ts'], [outward('commands', 'ui', 'sim', 'index')]),
-  forbid(['src/sim/**/*.ts'], [outward('commands', 'ui', 'runtime', 'index')]),
+  core(['src/core/**/*.ts'], above([...FEATURES, ...COMPOSERS], 'util, wire and node know of no feature.')),
+  core(COMPOSERS.map((folder) => `src/core/${folder}/**/*.ts`)),
+  FEATURES.map((feature) =>
+    core(
+      [`src/core/${feature}/**/*.ts`],
+      throughApi(FEATURES.filter((other) => other !== feature)),
+      above(COMPOSERS, 'roles and client are built on the features, not under them.'),
+    ),
+  ),
+  forbid(['src/runtime/**/*.ts'], [outward('commands', 'cli', 'ui', 'sim', 'index')]),
+  forbid(['src/cli/**/*.ts'], [outward('commands')]),
+  forbid(['src/sim/**/*.ts'], [outward('commands', 'cli', 'ui', 'runtime', 'index')]),
   {
     files: ['src/ui/**/*.{ts,tsx}'],
     rules: {
       '@typescript-eslint/no-restricted-imports': [
         'error',
-        {patterns: [outward('commands'), {...outward('runtime', 'sim', 'index'), allowTypeImports: true}]},
+        {patterns: [outward('commands', 'cli'), {...outward('runtime', 'sim', 'index'), allowTypeImports: true}]},
       ],
     },
   },

@@ -11,13 +11,13 @@ const EXTERNAL = ['ink', 'react', 'prom-client']
 
 const root = fileURLToPath(new URL('..', import.meta.url))
 const commands = readdirSync(join(root, 'src/commands'), {recursive: true})
-  .filter((path) => path.endsWith('.ts') && !path.startsWith('support'))
+  .filter((path) => path.endsWith('.ts'))
   .map((path) => join('src/commands', path))
 
 rmSync(join(root, 'dist'), {recursive: true, force: true})
 const {metafile} = await build({
   absWorkingDir: root,
-  entryPoints: ['src/index.ts', {in: 'src/commands/support/main.ts', out: 'main'}, ...commands],
+  entryPoints: ['src/index.ts', {in: 'src/cli/main.ts', out: 'main'}, ...commands],
   outbase: 'src',
   outdir: 'dist',
   chunkNames: 'chunks/[name]-[hash]',

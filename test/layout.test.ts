@@ -1,3 +1,5 @@
+import {readdirSync} from 'node:fs'
+
 import {ESLint} from 'eslint'
 import tseslint from 'typescript-eslint'
 import {expect, test} from 'vitest'
@@ -10,11 +12,15 @@ async function brokenRules(filePath, code) {
 }
 
 test.each([
-  ['src/core/ring/x.ts', "import 'node:dgram'"],
-  ['src/core/ring/x.ts', "import {randomBytes} from 'node:crypto'"],
-  ['src/core/ring/x.ts', "import '../roster/y.js'"],
-  ['src/core/ring/x.ts', "import '../roles/y.js'"],
-  ['src/core/wire/x.ts', "import '../ring/y.js'"],
+  ['src/core/membership/x.ts', "import 'node:dgram'"],
+  ['src/core/membership/x.ts', "import {randomBytes} from 'node:crypto'"],
+  ['src/core/membership/x.ts', "import '../delivery/y.js'"],
+  ['src/core/membership/view/x.ts', "import '../../topics/broker/y.js'"],
+  ['src/core/delivery/x.ts', "import '../client/y.js'"],
+  ['src/core/node/x.ts', "import '../membership/api.js'"],
+  ['src/runtime/x.ts', "import '../cli/y.js'"],
+  ['src/core/membership/x.ts', "import '../roles/y.js'"],
+  ['src/core/wire/x.ts', "import '../membership/y.js'"],
   ['src/core/roles/x.ts', "import '../../runtime/y.js'"],
   ['src/core/roles/x.ts', 'Math.random()'],
   ['src/core/roles/x.ts', 'Date.now()'],
@@ -28,9 +34,19 @@ test.each([
 })
 
 test.each([
-  ['src/core/ring/x.ts', "import '../wire/y.js'"],
-  ['src/core/roles/x.ts', "import '../ring/y.js'"],
+  ['src/core/membership/x.ts', "import '../wire/y.js'"],
+  ['src/core/roles/x.ts', "import '../membership/y.js'"],
+  ['src/core/delivery/broker/x.ts', "import '../../topics/api.js'"],
   ['src/commands/x.ts', "import '../runtime/y.js'"],
 ])('%s may hold: %s', async (path, code) => {
   expect(await brokenRules(path, code)).toEqual([])
+})
+
+test('no folder under src has more than 20 files', () => {
+  const counts = new Map()
+  for (const entry of readdirSync('src', {recursive: true, withFileTypes: true})) {
+    if (entry.isFile()) counts.set(entry.parentPath, (counts.get(entry.parentPath) ?? 0) + 1)
+  }
+  expect(counts.size).toBeGreaterThan(10)
+  expect([...counts].filter(([, files]) => files > 20)).toEqual([])
 })

@@ -1,7 +1,7 @@
 // An agent whose view is padded with made-up members. Its heartbeats are so slow that it does not miss them.
-import {View} from '../../src/core/ring/view.js'
-import type {RingMembership} from '../../src/core/roles/ring-membership.js'
-import {runAgent} from '../../src/runtime/membership/agent.js'
+import type {RingMembership} from '../../src/core/membership/ring-membership.js'
+import {View} from '../../src/core/membership/view/view.js'
+import {runAgent} from '../../src/runtime/roles/agent.js'
 
 const {run} = await runAgent({
   keyFile: process.env.MUSTER_KEY_FILE,

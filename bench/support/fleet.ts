@@ -1,5 +1,4 @@
-import type {Lab} from './lab.js'
-import {range} from './lab.js'
+import {type Lab, range} from './lab.js'
 import type {Program, ProgramOptions} from './program.js'
 
 export const SENDER = 1

@@ -1,7 +1,7 @@
-import {runAgent} from '../runtime/membership/agent.js'
-import {Service} from '../runtime/membership/service.js'
-import {badUsage, textArg} from './support/flags.js'
-import {MemberCommand, type MemberFlags, memberFlags} from './support/member-command.js'
+import {MemberCommand, type MemberFlags, memberFlags} from '../cli/base/member-command.js'
+import {badUsage, textArg} from '../cli/flags/flags.js'
+import {Service} from '../runtime/process/service.js'
+import {runAgent} from '../runtime/roles/agent.js'
 
 export default class Agent extends MemberCommand {
   static override summary = 'Join the ring, alone or on behalf of a program.'

@@ -1,6 +1,6 @@
-import {runBroker} from '../runtime/topics/broker.js'
-import {tuneGarbageCollector} from './support/garbage-collector.js'
-import {MemberCommand, memberFlags} from './support/member-command.js'
+import {MemberCommand, memberFlags} from '../cli/base/member-command.js'
+import {tuneGarbageCollector} from '../cli/garbage-collector.js'
+import {runBroker} from '../runtime/roles/broker.js'
 
 export default class Broker extends MemberCommand {
   static override summary = 'Run a broker, which orders topics, admits subscribers and polls them.'

@@ -1,14 +1,14 @@
 import {Flags} from '@oclif/core'
 
+import {MusterCommand} from '../cli/base/muster-command.js'
+import {EXIT_BY_STATUS} from '../cli/failure.js'
+import {clusterFlags, expectFlag, outputFlags} from '../cli/flags/flags.js'
+import {hasTerminal, runDashboard, untilInterrupted} from '../cli/live-dashboard.js'
 import {withClient} from '../runtime/client.js'
 import {ClusterFeed} from '../runtime/dashboard/cluster-feed.js'
 import {plainFrame} from '../ui/dashboard/frame.js'
 import {judge} from '../ui/dashboard/health.js'
 import {maskSnapshot} from '../ui/dashboard/mask.js'
-import {EXIT_BY_STATUS} from './support/failure.js'
-import {clusterFlags, expectFlag, outputFlags} from './support/flags.js'
-import {hasTerminal, runDashboard, untilInterrupted} from './support/live-dashboard.js'
-import {MusterCommand} from './support/muster-command.js'
 
 export default class Dashboard extends MusterCommand {
   static override summary = 'Watch members, topics and events live.'

@@ -3,12 +3,12 @@ import {join} from 'node:path'
 
 import {Flags} from '@oclif/core'
 
+import {MusterCommand} from '../cli/base/muster-command.js'
+import {hasTerminal, runDashboard, untilInterrupted} from '../cli/live-dashboard.js'
 import {runPlayground} from '../runtime/demo/playground.js'
 import {Stage} from '../runtime/demo/stage.js'
 import {tour} from '../runtime/demo/tour.js'
 import {paint} from '../ui/text.js'
-import {hasTerminal, runDashboard, untilInterrupted} from './support/live-dashboard.js'
-import {MusterCommand} from './support/muster-command.js'
 
 export default class Demo extends MusterCommand {
   static override summary = 'Try muster on a small cluster of real processes.'

@@ -1,10 +1,10 @@
 import {Flags} from '@oclif/core'
 
+import {MusterCommand} from '../cli/base/muster-command.js'
+import {EXIT_BY_STATUS} from '../cli/failure.js'
+import {clusterFlags, outputFlags, tableFlags} from '../cli/flags/flags.js'
 import {diagnose} from '../runtime/doctor/doctor.js'
 import {formatDiagnosis} from '../ui/format-diagnosis.js'
-import {EXIT_BY_STATUS} from './support/failure.js'
-import {clusterFlags, outputFlags, tableFlags} from './support/flags.js'
-import {MusterCommand} from './support/muster-command.js'
 
 export default class Doctor extends MusterCommand {
   static override summary = 'Find out why members cannot see each other.'

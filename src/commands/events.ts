@@ -1,12 +1,12 @@
 import {Flags} from '@oclif/core'
 
+import {MusterCommand} from '../cli/base/muster-command.js'
+import {clusterFlags, durationFlag, outputFlags} from '../cli/flags/flags.js'
 import {EVENT_TYPES} from '../core/events.js'
 import type {ClusterEvent} from '../runtime/event-record.js'
-import {events, followEvents} from '../runtime/membership/events.js'
+import {events, followEvents} from '../runtime/operations/events.js'
 import {formatEvent} from '../ui/format-event.js'
 import {toJson} from '../ui/text.js'
-import {clusterFlags, durationFlag, outputFlags} from './support/flags.js'
-import {MusterCommand} from './support/muster-command.js'
 
 export default class Events extends MusterCommand {
   static override summary = 'Show who joined, left, failed, stalled or restarted.'

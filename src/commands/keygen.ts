@@ -1,6 +1,6 @@
-import {generateKey} from '../runtime/key-file.js'
-import {clusterFlags, jsonFlag} from './support/flags.js'
-import {MusterCommand} from './support/muster-command.js'
+import {MusterCommand} from '../cli/base/muster-command.js'
+import {clusterFlags, jsonFlag} from '../cli/flags/flags.js'
+import {generateKey} from '../runtime/fs/key-file.js'
 
 export default class Keygen extends MusterCommand {
   static override summary = 'Print a new cluster key.'

@@ -1,10 +1,7 @@
 import {Flags} from '@oclif/core'
 
-import {LIMITS} from '../core/limits.js'
-import {probe, type ProbeReport} from '../runtime/topics/probe.js'
-import {formatMemberProbe} from '../ui/format-member-probe.js'
-import {formatProbe, maskProbe, memberProbeForNagios, probeForNagios} from '../ui/format-probe.js'
-import {EXIT} from './support/failure.js'
+import {MusterCommand} from '../cli/base/muster-command.js'
+import {EXIT} from '../cli/failure.js'
 import {
   badUsage,
   clusterFlags,
@@ -14,8 +11,11 @@ import {
   tableFlags,
   textArg,
   waitFlag,
-} from './support/flags.js'
-import {MusterCommand} from './support/muster-command.js'
+} from '../cli/flags/flags.js'
+import {LIMITS} from '../core/limits.js'
+import {probe, type ProbeReport} from '../runtime/operations/probe.js'
+import {formatMemberProbe} from '../ui/format-member-probe.js'
+import {formatProbe, maskProbe, memberProbeForNagios, probeForNagios} from '../ui/format-probe.js'
 
 const STATUSES = {ok: EXIT.yes, warning: EXIT.partly, critical: EXIT.no}
 const count = {min: 1, max: LIMITS.members}
@@ -93,7 +93,7 @@ export default class Probe extends MusterCommand {
       )
     }
     // Loaded here, since a topic's probe runs far more often and should start quickly.
-    const {probeMember} = await import('../runtime/membership/probe-member.js')
+    const {probeMember} = await import('../runtime/operations/probe-member.js')
     const report = await probeMember({
       ...common,
       member,

@@ -2,14 +2,8 @@ import {fstatSync} from 'node:fs'
 
 import {Flags} from '@oclif/core'
 
-import type {Failure} from '../core/errors.js'
-import {checkName} from '../core/names.js'
-import {type Content, publish} from '../runtime/delivery/publish.js'
-import {parseShare, type Requirement} from '../runtime/delivery/share.js'
-import {ProgressLine} from '../ui/progress.js'
-import {RECEIPT_COLUMNS, renderReceipt} from '../ui/receipt.js'
-import {renderTable} from '../ui/table.js'
-import {wantsColour} from '../ui/text.js'
+import {MusterCommand} from '../cli/base/muster-command.js'
+import {DELIVERY_EXITS} from '../cli/delivery-exits.js'
 import {
   badUsage,
   clusterFlags,
@@ -19,9 +13,15 @@ import {
   pathFlag,
   tableFlags,
   textArg,
-} from './support/flags.js'
-import {DELIVERY_EXITS} from './support/delivery-exits.js'
-import {MusterCommand} from './support/muster-command.js'
+} from '../cli/flags/flags.js'
+import type {Failure} from '../core/errors.js'
+import {checkName} from '../core/names.js'
+import {type Content, publish} from '../runtime/delivery/publisher/publish.js'
+import {parseShare, type Requirement} from '../runtime/delivery/publisher/share.js'
+import {ProgressLine} from '../ui/progress.js'
+import {RECEIPT_COLUMNS, renderReceipt} from '../ui/receipt.js'
+import {renderTable} from '../ui/table.js'
+import {wantsColour} from '../ui/text.js'
 
 export default class Publish extends MusterCommand {
   static override summary = 'Send a message, lines or a file to a topic, and learn who has it.'

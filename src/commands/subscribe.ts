@@ -4,15 +4,15 @@ import {join} from 'node:path'
 
 import {Flags} from '@oclif/core'
 
+import {MemberCommand, memberFlags} from '../cli/base/member-command.js'
+import {EXIT} from '../cli/failure.js'
+import {badUsage, durationFlag, pathFlag, textArg} from '../cli/flags/flags.js'
+import {tuneGarbageCollector} from '../cli/garbage-collector.js'
+import {SubscriberOutput} from '../cli/subscriber-output.js'
 import {MusterError} from '../core/errors.js'
-import {DEFAULT_EXEC_TIMEOUT_MS, Handler} from '../runtime/delivery/handler.js'
-import {startSubscriber, type Subscribing} from '../runtime/delivery/subscriber.js'
+import {startSubscriber, type Subscribing} from '../runtime/delivery/subscriber/subscriber.js'
+import {DEFAULT_EXEC_TIMEOUT_MS, Handler} from '../runtime/process/handler.js'
 import {printable} from '../ui/text.js'
-import {EXIT} from './support/failure.js'
-import {badUsage, durationFlag, pathFlag, textArg} from './support/flags.js'
-import {tuneGarbageCollector} from './support/garbage-collector.js'
-import {MemberCommand, memberFlags} from './support/member-command.js'
-import {SubscriberOutput} from './support/subscriber-output.js'
 
 const LAST_WRITE_MS = 1000
 

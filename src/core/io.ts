@@ -4,8 +4,8 @@ import type {Counters} from './counters.js'
 import type {Failure} from './errors.js'
 import type {Observation} from './events.js'
 import type {Address} from './wire/address.js'
+import type {Keyring} from './wire/crypto/keyring.js'
 import type {Instance} from './wire/fields.js'
-import type {Keyring} from './wire/keyring.js'
 import type {Message, MessageType} from './wire/message.js'
 
 export interface Adapter {

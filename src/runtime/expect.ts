@@ -1,8 +1,8 @@
 import {MusterError} from '../core/errors.js'
 import {checkLimit} from '../core/limits.js'
 import {checkName} from '../core/names.js'
-import {isKey} from './key-file.js'
-import {readListFile} from './text-file.js'
+import {isKey} from './fs/key-file.js'
+import {readListFile} from './fs/text-file.js'
 
 /** Checks a list of expected names. An empty one would turn every answer into a yes. */
 export function checkExpected(names: readonly string[], source = 'The list of expected names'): string[] {

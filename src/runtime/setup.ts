@@ -5,10 +5,10 @@ import type {Site} from '../core/io.js'
 import {checkLimit} from '../core/limits.js'
 import {checkName} from '../core/names.js'
 import {type Address, DEFAULT_GROUP, DEFAULT_PORT, hostOf, isAddress, isGroup} from '../core/wire/address.js'
-import {MAX_MTU, MIN_MTU} from '../core/wire/envelope.js'
-import {Keyring} from '../core/wire/keyring.js'
-import {findInterface, type Interface} from './interfaces.js'
-import {findKeyFile, readKeys} from './key-file.js'
+import {MAX_MTU, MIN_MTU} from '../core/wire/crypto/envelope.js'
+import {Keyring} from '../core/wire/crypto/keyring.js'
+import {findKeyFile, readKeys} from './fs/key-file.js'
+import {findInterface, type Interface} from './net/interfaces.js'
 
 const LINK_POLL_MS = 200
 

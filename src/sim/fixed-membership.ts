@@ -1,5 +1,5 @@
-import type {DepartedPeer, Membership, Peer} from '../core/roles/membership.js'
-import type {Station} from '../core/roles/station.js'
+import type {DepartedPeer, Membership, Peer} from '../core/membership/api.js'
+import type {Station} from '../core/node/endpoint.js'
 import type {Role} from '../core/wire/fields.js'
 import type {World} from './world.js'
 

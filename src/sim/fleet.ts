@@ -1,7 +1,7 @@
-import {PROFILES} from '../core/ring/timing.js'
-import {sameStamp, View} from '../core/ring/view.js'
+import type {RingMembership} from '../core/membership/ring-membership.js'
+import {PROFILES} from '../core/membership/timing.js'
+import {sameStamp, View} from '../core/membership/view/view.js'
 import {type AgentSettings, attachAgent} from '../core/roles/agent.js'
-import type {RingMembership} from '../core/roles/ring-membership.js'
 import type {ProcessSpec, SimProcess} from './process.js'
 import {World, type WorldOptions} from './world.js'
 

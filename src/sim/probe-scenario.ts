@@ -1,9 +1,9 @@
 import {MusterError} from '../core/errors.js'
-import {attachBroker} from '../core/roles/broker.js'
-import {Registration} from '../core/roles/registration.js'
-import {attachRespondent} from '../core/roles/respondent.js'
+import {attachRespondent} from '../core/liveness/attach-responder.js'
 import {RESPONDER_COUNTERS} from '../core/liveness/counters.js'
-import type {PollResult} from '../core/wire/liveness-messages.js'
+import {attachBroker} from '../core/roles/broker.js'
+import {Registration} from '../core/topics/subscriber/registration-client.js'
+import type {PollResult} from '../core/wire/messages/liveness.js'
 import {FixedView} from './fixed-membership.js'
 import {World} from './world.js'
 

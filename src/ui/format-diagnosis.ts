@@ -1,4 +1,4 @@
-import {type Transport, TRANSPORTS} from '../core/diagnosis/evidence.js'
+import {type Transport, TRANSPORTS} from '../core/doctor/evidence.js'
 import type {Diagnosis, MemberDiagnosis} from '../runtime/doctor/doctor.js'
 import {formatBytes} from './bytes.js'
 import {type Column, type Display, renderTable} from './table.js'

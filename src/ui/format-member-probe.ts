@@ -1,4 +1,4 @@
-import type {MemberProbe} from '../runtime/membership/probe-member.js'
+import type {MemberProbe} from '../runtime/operations/probe-member.js'
 import {shortInstance} from './format-event.js'
 import {formatDuration, printable} from './text.js'
 

@@ -1,6 +1,6 @@
-import type {DepartedMember, ListedMember, MembersReport} from '../runtime/membership/members-report.js'
-import type {MemberConditions} from '../runtime/membership/members-verdict.js'
 import {byName} from '../core/names.js'
+import type {DepartedMember, ListedMember, MembersReport} from '../runtime/operations/members-report.js'
+import type {MemberConditions} from '../runtime/operations/members-verdict.js'
 import {shortInstance} from './format-event.js'
 import {nagiosLine, type NagiosStatus} from './nagios.js'
 import {type Column, type Display, renderTable} from './table.js'

@@ -1,6 +1,6 @@
 import {byName} from '../core/names.js'
-import type {MemberProbe} from '../runtime/membership/probe-member.js'
-import type {ProbeReport} from '../runtime/topics/probe.js'
+import type {ProbeReport} from '../runtime/operations/probe.js'
+import type {MemberProbe} from '../runtime/operations/probe-member.js'
 import {formatMemberProbe} from './format-member-probe.js'
 import {nagiosLine} from './nagios.js'
 import {type Column, type Display, renderTable} from './table.js'

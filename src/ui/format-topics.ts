@@ -1,4 +1,4 @@
-import type {TopicDetails, TopicList, TopicSummary} from '../runtime/topics/admin.js'
+import type {TopicDetails, TopicList, TopicSummary} from '../runtime/operations/topic-admin.js'
 import {formatBytes} from './bytes.js'
 import {type Column, type Display, renderTable} from './table.js'
 import {formatDuration, printable} from './text.js'

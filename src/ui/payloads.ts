@@ -1,6 +1,6 @@
 import {isUtf8} from 'node:buffer'
 
-import type {Messages} from '../core/multicast/consumer.js'
+import type {Messages} from '../core/delivery/consumer.js'
 import {printable} from './text.js'
 
 const LF = 0x0a

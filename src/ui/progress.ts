@@ -1,6 +1,6 @@
 import stringWidth from 'string-width'
 
-import type {PublishProgress} from '../core/roles/delivery-contracts.js'
+import type {PublishProgress} from '../core/delivery/api.js'
 import {formatBytes} from './bytes.js'
 import {formatDuration, plural, printable} from './text.js'
 

@@ -6,7 +6,7 @@ import {join} from 'node:path'
 
 import {expect, onTestFinished, test} from 'vitest'
 
-import {generateKey} from '../../src/runtime/key-file.js'
+import {generateKey} from '../../src/runtime/fs/key-file.js'
 import {newCluster, until} from '../support/cluster.js'
 
 const NO_VARIABLE = {env: {MUSTER_CLUSTER: ''}}

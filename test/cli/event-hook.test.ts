@@ -1,7 +1,7 @@
 import {expect, test} from 'vitest'
 
 import {LIMITS} from '../../src/core/limits.js'
-import {EventHook} from '../../src/runtime/hooks/event-hook.js'
+import {EventHook} from '../../src/runtime/process/event-hook.js'
 
 test('the queue of a stuck hook is bounded, and what it misses is counted', async () => {
   const warnings = []

@@ -1,7 +1,7 @@
 import {expect, test} from 'vitest'
 
-import {newCluster, until} from '../support/cluster.js'
 import {startAgents} from '../support/agents.js'
+import {newCluster, until} from '../support/cluster.js'
 
 const names = (list) => list.map(({name}) => name)
 

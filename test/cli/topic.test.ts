@@ -3,8 +3,8 @@ import {join} from 'node:path'
 
 import {expect, test} from 'vitest'
 
-import {setTopic} from '../../src/runtime/topics/admin.js'
-import {readStateFolder, stateFolder} from '../../src/runtime/topics/state-file.js'
+import {readStateFolder, stateFolder} from '../../src/runtime/fs/state-file.js'
+import {setTopic} from '../../src/runtime/operations/topic-admin.js'
 import {BIN, newCluster, until} from '../support/cluster.js'
 import {topicCluster} from '../support/topic-cluster.js'
 

@@ -1,7 +1,7 @@
 // Limits on what a user types or pipes in, met with real processes.
 import {expect} from 'vitest'
 
-import {generateKey} from '../../src/runtime/key-file.js'
+import {generateKey} from '../../src/runtime/fs/key-file.js'
 import {BIN, newCluster, until} from '../support/cluster.js'
 import {newsCluster} from '../support/delivery.js'
 import {expectRefusal, textOf, times} from './harness.js'

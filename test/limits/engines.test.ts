@@ -1,7 +1,7 @@
 import {expect, test} from 'vitest'
 
 import {checkLimit, LIMITS} from '../../src/core/limits.js'
-import {REGISTER} from '../../src/core/wire/topic-messages.js'
+import {REGISTER} from '../../src/core/wire/messages/topics.js'
 import {topicWorld} from '../support/topic-world.js'
 import {ENGINE_CASES, joinAsNumber} from './engine-cases.js'
 import {expectRefusal, testLimits, times} from './harness.js'

@@ -2,7 +2,7 @@ import {execFileSync} from 'node:child_process'
 
 import {expect, onTestFinished, test} from 'vitest'
 
-import {IGNORE} from '../../src/core/roles/station.js'
+import {IGNORE} from '../../src/core/node/endpoint.js'
 import {bytes} from '../../src/core/wire/fields.js'
 import {defineControl} from '../../src/core/wire/message.js'
 import {Client} from '../../src/runtime/client.js'

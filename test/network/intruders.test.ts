@@ -4,7 +4,7 @@ import {fileURLToPath} from 'node:url'
 
 import {expect, test} from 'vitest'
 
-import {generateKey} from '../../src/runtime/key-file.js'
+import {generateKey} from '../../src/runtime/fs/key-file.js'
 import {BIN, hostAddress, newCluster, until} from '../support/cluster.js'
 
 const support = (file) => fileURLToPath(new URL(`../support/${file}`, import.meta.url))

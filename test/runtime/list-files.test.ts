@@ -4,7 +4,7 @@ import {join} from 'node:path'
 import {describe, expect, test} from 'vitest'
 
 import {readExpected} from '../../src/runtime/expect.js'
-import {findKeyFile, generateKey, readKeys} from '../../src/runtime/key-file.js'
+import {findKeyFile, generateKey, readKeys} from '../../src/runtime/fs/key-file.js'
 import {newCluster} from '../support/cluster.js'
 
 const AS_SAVED = {

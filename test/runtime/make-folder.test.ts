@@ -4,7 +4,7 @@ import {join} from 'node:path'
 
 import {expect, onTestFinished, test} from 'vitest'
 
-import {makeFolder} from '../../src/runtime/make-folder.js'
+import {makeFolder} from '../../src/runtime/fs/make-folder.js'
 
 test('parents are made with the mode, also in a race, and a file is no folder', async () => {
   const root = mkdtempSync(join(tmpdir(), 'muster-test-'))

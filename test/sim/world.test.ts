@@ -1,8 +1,8 @@
 import * as v from 'valibot'
 import {expect, test} from 'vitest'
 
-import {attachBeacon} from '../../src/core/roles/beacon.js'
-import {locate} from '../../src/core/roles/locate.js'
+import {attachBeacon} from '../../src/core/membership/service/locate-responder.js'
+import {locate} from '../../src/core/node/locate.js'
 import {DEFAULT_GROUP} from '../../src/core/wire/address.js'
 import {defineControl} from '../../src/core/wire/message.js'
 import {FixedView} from '../../src/sim/fixed-membership.js'

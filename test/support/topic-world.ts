@@ -1,12 +1,12 @@
 // Brokers and subscribers in the simulator, over a fixed view that the test edits.
 import {expect} from 'vitest'
 
-import {attachBeacon} from '../../src/core/roles/beacon.js'
+import {attachBeacon} from '../../src/core/membership/service/locate-responder.js'
+import {call} from '../../src/core/node/rpc.js'
 import {attachBroker} from '../../src/core/roles/broker.js'
-import {call} from '../../src/core/roles/call.js'
 import {attachSubscriber} from '../../src/core/roles/subscriber.js'
-import {PROBE} from '../../src/core/wire/liveness-messages.js'
-import {EVICT, GET_TOPIC, LIST_TOPICS, SET_TOPIC, UNBAN} from '../../src/core/wire/topic-admin-messages.js'
+import {PROBE} from '../../src/core/wire/messages/liveness.js'
+import {EVICT, GET_TOPIC, LIST_TOPICS, SET_TOPIC, UNBAN} from '../../src/core/wire/messages/topic-admin.js'
 import {FixedView} from '../../src/sim/fixed-membership.js'
 import {World} from '../../src/sim/world.js'
 

@@ -1,7 +1,7 @@
-import {PROFILES} from '../../src/core/ring/timing.js'
+import {attachPublisher} from '../../src/core/delivery/publisher/publisher.js'
+import {PROFILES} from '../../src/core/membership/timing.js'
 import {attachAgent} from '../../src/core/roles/agent.js'
 import {attachBroker} from '../../src/core/roles/broker.js'
-import {attachPublisher} from '../../src/core/roles/publisher.js'
 import {attachSubscriber} from '../../src/core/roles/subscriber.js'
 import {World} from '../../src/sim/world.js'
 

@@ -2,7 +2,7 @@ import * as v from 'valibot'
 
 import {messageTypes} from '../../src/core/wire/message.js'
 
-import.meta.glob('../../src/core/wire/*-messages.ts', {eager: true})
+import.meta.glob('../../src/core/wire/messages/*.ts', {eager: true})
 
 export const TYPES = messageTypes().sort((a, b) => a.code - b.code)
 

@@ -1,5 +1,5 @@
-import {injectClear} from '../../runtime/membership/inject.js'
-import {InjectCommand, injectFlags} from '../support/inject-command.js'
+import {InjectCommand, injectFlags} from '../../cli/base/inject-command.js'
+import {injectClear} from '../../runtime/operations/inject.js'
 
 export default class Clear extends InjectCommand {
   static override summary = 'End all injected loss and partitions now.'

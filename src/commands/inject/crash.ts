@@ -1,5 +1,5 @@
-import {injectCrash} from '../../runtime/membership/inject.js'
-import {InjectCommand, injectFlags, targetArg} from '../support/inject-command.js'
+import {InjectCommand, injectFlags, targetArg} from '../../cli/base/inject-command.js'
+import {injectCrash} from '../../runtime/operations/inject.js'
 
 export default class Crash extends InjectCommand {
   static override summary = "Kill a member's process, to try its supervisor."

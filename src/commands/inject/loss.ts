@@ -1,6 +1,6 @@
-import {injectLoss} from '../../runtime/membership/inject.js'
-import {percentFlag} from '../support/flags.js'
-import {forFlag, InjectCommand, injectFlags, targetArg} from '../support/inject-command.js'
+import {forFlag, InjectCommand, injectFlags, targetArg} from '../../cli/base/inject-command.js'
+import {percentFlag} from '../../cli/flags/flags.js'
+import {injectLoss} from '../../runtime/operations/inject.js'
 
 export default class Loss extends InjectCommand {
   static override summary = 'Make a member lose packets for a while.'

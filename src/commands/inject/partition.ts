@@ -1,5 +1,5 @@
-import {injectPartition} from '../../runtime/membership/inject.js'
-import {forFlag, InjectCommand, injectFlags, targetArg} from '../support/inject-command.js'
+import {forFlag, InjectCommand, injectFlags, targetArg} from '../../cli/base/inject-command.js'
+import {injectPartition} from '../../runtime/operations/inject.js'
 
 export default class Partition extends InjectCommand {
   static override summary = 'Cut some members off from the rest for a while.'

@@ -1,5 +1,5 @@
-import {injectPause} from '../../runtime/membership/inject.js'
-import {forFlag, InjectCommand, injectFlags, targetArg} from '../support/inject-command.js'
+import {forFlag, InjectCommand, injectFlags, targetArg} from '../../cli/base/inject-command.js'
+import {injectPause} from '../../runtime/operations/inject.js'
 
 export default class Pause extends InjectCommand {
   static override summary = "Freeze a member's process for a while."

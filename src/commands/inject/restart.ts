@@ -1,9 +1,9 @@
-import {injectRestart} from '../../runtime/membership/inject-restart.js'
+import {injectFlags, targetArg} from '../../cli/base/inject-command.js'
+import {MusterCommand} from '../../cli/base/muster-command.js'
+import {EXIT} from '../../cli/failure.js'
+import {durationFlag} from '../../cli/flags/flags.js'
+import {injectRestart} from '../../runtime/operations/inject-restart.js'
 import {formatRestart} from '../../ui/format-inject.js'
-import {EXIT} from '../support/failure.js'
-import {durationFlag} from '../support/flags.js'
-import {injectFlags, targetArg} from '../support/inject-command.js'
-import {MusterCommand} from '../support/muster-command.js'
 
 export default class Restart extends MusterCommand {
   static override summary = 'Restart a member with no goodbye, and report how the others caught it.'

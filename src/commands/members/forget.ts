@@ -1,7 +1,7 @@
-import {forget} from '../../runtime/membership/members.js'
+import {MusterCommand} from '../../cli/base/muster-command.js'
+import {clusterFlags, outputFlags, textArg} from '../../cli/flags/flags.js'
+import {forget} from '../../runtime/operations/members.js'
 import {printable} from '../../ui/text.js'
-import {clusterFlags, outputFlags, textArg} from '../support/flags.js'
-import {MusterCommand} from '../support/muster-command.js'
 
 export default class Forget extends MusterCommand {
   static override summary = 'Drop a departed member everywhere.'

@@ -1,13 +1,21 @@
 import {Flags} from '@oclif/core'
 
-import {members} from '../../runtime/membership/members.js'
+import {MusterCommand} from '../../cli/base/muster-command.js'
+import type {ExitStatus} from '../../cli/failure.js'
+import {
+  clusterFlags,
+  durationFlag,
+  expectFlag,
+  outputFlags,
+  tableFlags,
+  tagFlag,
+  waitFlag,
+} from '../../cli/flags/flags.js'
+import {rosterTimingFlags, timingOptions} from '../../cli/flags/timing-flags.js'
+import {members} from '../../runtime/operations/members.js'
 import {formatMembers, membersNagios} from '../../ui/format-members.js'
 import {NAGIOS_EXIT} from '../../ui/nagios.js'
 import {printable} from '../../ui/text.js'
-import type {ExitStatus} from '../support/failure.js'
-import {clusterFlags, durationFlag, expectFlag, outputFlags, tableFlags, tagFlag, waitFlag} from '../support/flags.js'
-import {MusterCommand} from '../support/muster-command.js'
-import {rosterTimingFlags, timingOptions} from '../support/timing-flags.js'
 
 export default class Members extends MusterCommand {
   static override summary = 'List who is alive, and who has gone.'

@@ -1,4 +1,4 @@
-import {RingSimulation} from '../support/ring-simulation.js'
+import {RingSimulation} from '../../cli/base/ring-simulation.js'
 
 export default class SimulateCrash extends RingSimulation {
   static override summary = 'Simulate a crash, and time its detection.'

@@ -1,4 +1,4 @@
-import {RingSimulation} from '../support/ring-simulation.js'
+import {RingSimulation} from '../../cli/base/ring-simulation.js'
 
 export default class SimulatePartition extends RingSimulation {
   static override summary = 'Simulate a partition, and time its detection and the merge.'

@@ -1,10 +1,10 @@
 import {Flags} from '@oclif/core'
 
+import {MusterCommand} from '../../cli/base/muster-command.js'
+import {badUsage} from '../../cli/flags/flags.js'
+import {formatFigures, simulateFlags} from '../../cli/flags/simulate-flags.js'
 import {LIMITS} from '../../core/limits.js'
 import {simulateProbe} from '../../sim/probe-scenario.js'
-import {badUsage} from '../support/flags.js'
-import {MusterCommand} from '../support/muster-command.js'
-import {formatFigures, simulateFlags} from '../support/simulate-flags.js'
 
 export default class SimulateProbe extends MusterCommand {
   static override summary = 'Poll simulated subscribers, and count their responses.'

@@ -1,10 +1,10 @@
 import {Flags} from '@oclif/core'
 
+import {MusterCommand} from '../../cli/base/muster-command.js'
+import {DELIVERY_EXITS} from '../../cli/delivery-exits.js'
+import {formatFigures, simulateFlags} from '../../cli/flags/simulate-flags.js'
 import {checkLimit, LIMITS} from '../../core/limits.js'
 import {simulatePublish} from '../../sim/publish-scenario.js'
-import {DELIVERY_EXITS} from '../support/delivery-exits.js'
-import {MusterCommand} from '../support/muster-command.js'
-import {formatFigures, simulateFlags} from '../support/simulate-flags.js'
 
 const LINK_BYTES_PER_SECOND = 100e6 / 8
 

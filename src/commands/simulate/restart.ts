@@ -1,4 +1,4 @@
-import {RingSimulation} from '../support/ring-simulation.js'
+import {RingSimulation} from '../../cli/base/ring-simulation.js'
 
 export default class SimulateRestart extends RingSimulation {
   static override summary = 'Simulate a quick restart, and time its detection.'

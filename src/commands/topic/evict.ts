@@ -1,8 +1,8 @@
 import {Flags} from '@oclif/core'
 
-import {evictSubscriber} from '../../runtime/topics/admin.js'
-import {clusterFlags, outputFlags, textArg} from '../support/flags.js'
-import {MusterCommand} from '../support/muster-command.js'
+import {MusterCommand} from '../../cli/base/muster-command.js'
+import {clusterFlags, outputFlags, textArg} from '../../cli/flags/flags.js'
+import {evictSubscriber} from '../../runtime/operations/topic-admin.js'
 
 export default class TopicEvict extends MusterCommand {
   static override summary = 'Remove a subscriber from a topic.'

@@ -1,7 +1,7 @@
-import {getTopic} from '../../runtime/topics/admin.js'
+import {MusterCommand} from '../../cli/base/muster-command.js'
+import {clusterFlags, outputFlags, tableFlags, textArg} from '../../cli/flags/flags.js'
+import {getTopic} from '../../runtime/operations/topic-admin.js'
 import {formatTopic, maskPrimary} from '../../ui/format-topics.js'
-import {clusterFlags, outputFlags, tableFlags, textArg} from '../support/flags.js'
-import {MusterCommand} from '../support/muster-command.js'
 
 export default class TopicGet extends MusterCommand {
   static override summary = "Show a topic's attributes, subscribers and bans."

@@ -1,7 +1,7 @@
-import {listTopics} from '../../runtime/topics/admin.js'
+import {MusterCommand} from '../../cli/base/muster-command.js'
+import {clusterFlags, outputFlags, tableFlags} from '../../cli/flags/flags.js'
+import {listTopics} from '../../runtime/operations/topic-admin.js'
 import {formatTopicList, maskTopicList} from '../../ui/format-topics.js'
-import {clusterFlags, outputFlags, tableFlags} from '../support/flags.js'
-import {MusterCommand} from '../support/muster-command.js'
 
 export default class TopicList extends MusterCommand {
   static override summary = 'List the topics, with their subscribers and their last poll.'

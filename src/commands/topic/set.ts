@@ -1,8 +1,8 @@
+import {MusterCommand} from '../../cli/base/muster-command.js'
+import {badUsage, clusterFlags, outputFlags, tableFlags, textArg} from '../../cli/flags/flags.js'
 import {ATTRIBUTES} from '../../core/topics/attributes.js'
-import {setTopic} from '../../runtime/topics/admin.js'
+import {setTopic} from '../../runtime/operations/topic-admin.js'
 import {formatAttributes, maskPrimary} from '../../ui/format-topics.js'
-import {badUsage, clusterFlags, outputFlags, tableFlags, textArg} from '../support/flags.js'
-import {MusterCommand} from '../support/muster-command.js'
 
 export default class TopicSet extends MusterCommand {
   static override summary = "Change a topic's attributes."

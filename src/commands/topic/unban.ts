@@ -1,6 +1,6 @@
-import {unbanSubscriber} from '../../runtime/topics/admin.js'
-import {clusterFlags, outputFlags, textArg} from '../support/flags.js'
-import {MusterCommand} from '../support/muster-command.js'
+import {MusterCommand} from '../../cli/base/muster-command.js'
+import {clusterFlags, outputFlags, textArg} from '../../cli/flags/flags.js'
+import {unbanSubscriber} from '../../runtime/operations/topic-admin.js'
 
 export default class TopicUnban extends MusterCommand {
   static override summary = 'Let a banned name subscribe to a topic again.'

@@ -2,7 +2,7 @@ import type {Counts} from '../counters.js'
 import type {Timed} from '../io.js'
 import {byName} from '../names.js'
 import type {Instance} from '../wire/fields.js'
-import type {PollResult, StatusRequest} from '../wire/liveness-messages.js'
+import type {PollResult, StatusRequest} from '../wire/messages/liveness.js'
 import type {POLL_COUNTERS} from './counters.js'
 
 /** Allowed for the way there and back, beyond the subscribers' timers. */

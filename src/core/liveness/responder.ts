@@ -2,7 +2,7 @@ import type {Counts} from '../counters.js'
 import type {Timed} from '../io.js'
 import {LIMITS} from '../limits.js'
 import type {Instance} from '../wire/fields.js'
-import type {Answer, StatusRequest} from '../wire/liveness-messages.js'
+import type {Answer, StatusRequest} from '../wire/messages/liveness.js'
 import type {RESPONDER_COUNTERS} from './counters.js'
 
 // A subscriber that wakes to a backlog of one poll's attempts must not open a connection for each.

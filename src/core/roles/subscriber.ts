@@ -1,14 +1,14 @@
+import type {Consumer} from '../delivery/api.js'
+import {attachReception} from '../delivery/subscriber/reception.js'
 import {MusterError} from '../errors.js'
 import {checkLimit} from '../limits.js'
+import {attachRespondent} from '../liveness/attach-responder.js'
+import type {Membership} from '../membership/api.js'
 import {checkName} from '../names.js'
-import type {Consumer} from './delivery-contracts.js'
-import type {Leaver, Lifecycle} from './lifecycle.js'
-import type {Membership} from './membership.js'
-import {attachReception} from './reception.js'
-import {Registration, type RegistrationOptions} from './registration.js'
-import {attachRespondent} from './respondent.js'
-import type {Station} from './station.js'
-import type {Admissions} from './topic-contracts.js'
+import type {Station} from '../node/endpoint.js'
+import type {Leaver, Lifecycle} from '../node/lifecycle.js'
+import type {Admissions} from '../topics/api.js'
+import {Registration, type RegistrationOptions} from '../topics/subscriber/registration-client.js'
 
 export interface SubscriberOptions extends RegistrationOptions {
   readonly consumer: Consumer

@@ -1,8 +1,14 @@
+import type {Relay} from '../delivery/api.js'
+import type {TrafficMeter} from '../delivery/broker/traffic-meter.js'
 import {MusterError} from '../errors.js'
+import type {TopicMonitor} from '../liveness/topic-monitor.js'
 import {byName} from '../names.js'
+import type {Station} from '../node/endpoint.js'
 import {ATTRIBUTE_KEYS, ATTRIBUTES, checkAttribute, DEFAULT} from '../topics/attributes.js'
+import type {TopicDirectory} from '../topics/broker/directory.js'
+import type {Edit} from '../topics/broker/settings.js'
+import type {SettingsKeeper} from '../topics/broker/settings-replicator.js'
 import {topicEvent} from '../topics/events.js'
-import type {Edit} from '../topics/settings.js'
 import {
   type Description,
   EVICT,
@@ -11,13 +17,7 @@ import {
   SET_TOPIC,
   type Summary,
   UNBAN,
-} from '../wire/topic-admin-messages.js'
-import type {Relay} from './delivery-contracts.js'
-import type {SettingsKeeper} from './settings-keeper.js'
-import type {Station} from './station.js'
-import type {TopicDirectory} from './topic-directory.js'
-import type {TopicMonitor} from './topic-monitor.js'
-import type {TrafficMeter} from './traffic-meter.js'
+} from '../wire/messages/topic-admin.js'
 
 export interface AdminParts {
   readonly directory: TopicDirectory

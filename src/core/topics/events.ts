@@ -1,7 +1,7 @@
 import {createHash} from 'node:crypto'
 
 import type {Instance} from '../wire/fields.js'
-import type {TopicEvent} from '../wire/topic-messages.js'
+import type {TopicEvent} from '../wire/messages/topics.js'
 
 /** `occasion` tells apart what can happen to one run more than once. Without it, anybody can work out the id. */
 export function topicEvent(

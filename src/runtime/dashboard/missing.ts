@@ -1,4 +1,4 @@
-import type {Roll} from '../../core/wire/agent-messages.js'
+import type {Roll} from '../../core/wire/messages/agent.js'
 
 const REMEMBERED_MS = 600_000
 

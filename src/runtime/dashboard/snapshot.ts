@@ -1,6 +1,6 @@
-import type {Roll, RosterLists} from '../../core/wire/agent-messages.js'
+import type {Roll, RosterLists} from '../../core/wire/messages/agent.js'
 import type {ClusterEvent} from '../event-record.js'
-import type {TopicSummary} from '../topics/admin.js'
+import type {TopicSummary} from '../operations/topic-admin.js'
 
 /** The last answer to a question that is asked again and again. */
 export interface Reading<Value> {

@@ -1,7 +1,7 @@
 import {setTimeout as sleep} from 'node:timers/promises'
 
 import {MusterError} from '../../core/errors.js'
-import {openPublisher} from '../delivery/publisher.js'
+import {openPublisher} from '../delivery/publisher/publisher.js'
 import type {Actor, Stage} from './stage.js'
 
 const CAST = {

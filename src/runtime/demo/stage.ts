@@ -4,7 +4,7 @@ import {mkdtempSync, rmSync, writeFileSync} from 'node:fs'
 import {tmpdir} from 'node:os'
 import {join} from 'node:path'
 
-import {generateKey} from '../key-file.js'
+import {generateKey} from '../fs/key-file.js'
 import type {ClusterOptions} from '../setup.js'
 
 const OUTPUT_KEPT = 64 * 1024

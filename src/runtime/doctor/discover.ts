@@ -1,10 +1,10 @@
 import {setTimeout as sleep} from 'node:timers/promises'
 
-import type {Party} from '../../core/diagnosis/evidence.js'
+import type {Party} from '../../core/doctor/evidence.js'
 import {MusterError} from '../../core/errors.js'
 import {type Address, DEFAULT_PORT, hostOf, rosterGroup} from '../../core/wire/address.js'
-import {LIST_ACQUAINTANCES} from '../../core/wire/diagnosis-messages.js'
-import {LOCATE, LOCATED} from '../../core/wire/general-messages.js'
+import {LIST_ACQUAINTANCES} from '../../core/wire/messages/doctor.js'
+import {LOCATE, LOCATED} from '../../core/wire/messages/general.js'
 import type {Client} from '../client.js'
 
 const WAVES = 4

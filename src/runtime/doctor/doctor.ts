@@ -7,19 +7,19 @@ import {
   type Path,
   THIS_HOST,
   type Transport,
-} from '../../core/diagnosis/evidence.js'
-import {memberFindings} from '../../core/diagnosis/member-findings.js'
-import {pathFindings} from '../../core/diagnosis/path-findings.js'
+} from '../../core/doctor/evidence.js'
+import {memberFindings} from '../../core/doctor/member-findings.js'
+import {pathFindings} from '../../core/doctor/path-findings.js'
+import {PathTester} from '../../core/doctor/path-tester.js'
 import {type Failure, MusterError} from '../../core/errors.js'
 import {byName} from '../../core/names.js'
-import {PathTester} from '../../core/roles/path-tester.js'
-import {PANEL_SIZE} from '../../core/wire/diagnosis-messages.js'
+import {PANEL_SIZE} from '../../core/wire/messages/doctor.js'
 import {type Client, withClient} from '../client.js'
 import {WANTED_RECEIVE_BUFFER_BYTES} from '../net/datagrams.js'
 import {type ClusterOptions, parsePeer} from '../setup.js'
 import {discover} from './discover.js'
 import {hostFacts} from './host-facts.js'
-import {Panel} from './panel.js'
+import {Panel} from './path-matrix.js'
 
 const MISMATCHES_KEPT = 32
 

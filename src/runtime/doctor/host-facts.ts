@@ -1,9 +1,9 @@
 import {createRequire} from 'node:module'
 
-import type {HostFacts} from '../../core/roles/examinee.js'
+import type {HostFacts} from '../../core/doctor/service.js'
 import {portOf} from '../../core/wire/address.js'
 import type {Host} from '../host.js'
-import {kernelText} from '../interfaces.js'
+import {kernelText} from '../net/interfaces.js'
 
 export function musterVersion(): string {
   return (createRequire(import.meta.url)('muster-cli/package.json') as {version: string}).version

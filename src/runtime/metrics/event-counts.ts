@@ -1,6 +1,6 @@
 import {EVENT_TYPES} from '../../core/events.js'
-import type {Membership} from '../../core/roles/membership.js'
-import type {Station} from '../../core/roles/station.js'
+import type {Membership} from '../../core/membership/api.js'
+import type {Station} from '../../core/node/endpoint.js'
 
 /** Counts a member's events, through all its runs. */
 export class EventCounts {

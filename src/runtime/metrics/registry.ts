@@ -1,10 +1,10 @@
 import {collectDefaultMetrics, Counter, Gauge, Registry} from 'prom-client'
 
-import type {Membership} from '../../core/roles/membership.js'
-import type {Station} from '../../core/roles/station.js'
+import type {Membership} from '../../core/membership/api.js'
+import type {Station} from '../../core/node/endpoint.js'
 import {DROP_COUNTERS} from '../../core/wire/counters.js'
 import type {Role} from '../../core/wire/fields.js'
-import type {Summary} from '../../core/wire/topic-admin-messages.js'
+import type {Summary} from '../../core/wire/messages/topic-admin.js'
 import {musterVersion} from '../doctor/host-facts.js'
 import {monotonicMs} from '../net/driver.js'
 import {EventCounts} from './event-counts.js'

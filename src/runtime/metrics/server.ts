@@ -3,8 +3,8 @@ import {createServer} from 'node:http'
 
 import {Registry} from 'prom-client'
 
-import {LIMITS} from '../../core/limits.js'
 import {MusterError} from '../../core/errors.js'
+import {LIMITS} from '../../core/limits.js'
 import {Metrics, type Watched} from './registry.js'
 
 export interface MetricsServer {

@@ -1,8 +1,8 @@
 import {constants} from 'node:crypto'
 import {type ConnectionOptions, createSecureContext, type SecureContext, type TlsOptions} from 'node:tls'
 
-import {type Keyring, WIRE_VERSION} from '../../core/wire/keyring.js'
-import type {Dialect} from '../../core/wire/mismatch.js'
+import {type Keyring, WIRE_VERSION} from '../../core/wire/crypto/keyring.js'
+import type {Dialect} from '../../core/wire/crypto/mismatch.js'
 
 const CONTEXT = {
   minVersion: 'TLSv1.3',

@@ -1,4 +1,4 @@
-import {type Interface, subnetTest} from '../interfaces.js'
+import {type Interface, subnetTest} from './interfaces.js'
 
 /** Tells which of the chosen interfaces another host is behind. */
 export class Router {

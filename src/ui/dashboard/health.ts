@@ -1,4 +1,4 @@
-import {listNames} from '../../core/diagnosis/evidence.js'
+import {listNames} from '../../core/doctor/evidence.js'
 import type {Snapshot, TopicReading} from '../../runtime/dashboard/snapshot.js'
 import {formatDuration, plural} from '../text.js'
 

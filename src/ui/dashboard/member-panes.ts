@@ -1,5 +1,5 @@
 import {byName} from '../../core/names.js'
-import type {Roll, RosterLists} from '../../core/wire/agent-messages.js'
+import type {Roll, RosterLists} from '../../core/wire/messages/agent.js'
 import type {Snapshot} from '../../runtime/dashboard/snapshot.js'
 import {shortInstance} from '../format-event.js'
 import {formatDuration} from '../text.js'

@@ -1,0 +1,141 @@
+import {Args, Flags, type Interfaces} from '@oclif/core'
+import parseMs from 'ms'
+
+import {MusterError} from '../../core/errors.js'
+import {checkName} from '../../core/names.js'
+import {DEFAULT_GROUP} from '../../core/wire/address.js'
+import {MAX_MTU, MIN_MTU} from '../../core/wire/crypto/envelope.js'
+import {readExpected, splitList} from '../../runtime/expect.js'
+import {type ClusterOptions, parseGroup, parsePeer} from '../../runtime/setup.js'
+
+/** Node's timers hold no more than 2^31 ms. */
+const LONGEST_DURATION = '24d'
+
+export function badUsage(message: string, ...remedies: string[]): MusterError {
+  return new MusterError('BAD_USAGE', message, remedies)
+}
+
+export function parseDuration(text: string): number {
+  // `ms` takes a bare number for milliseconds, where a user may well mean seconds.
+  const ms = /^[\d.]+ ?[a-z]+$/i.test(text) || text === '0' ? parseMs(text as parseMs.StringValue) : undefined
+  if (ms !== undefined && ms <= parseMs(LONGEST_DURATION)) return ms
+  throw badUsage(
+    `"${text}" is not a duration of up to ${LONGEST_DURATION}.`,
+    'Give it a unit, as in 250ms, 2s, 10m or 1h.',
+  )
+}
+
+/** Gives milliseconds. State a default in the summary and leave it to the library, so that there is only one. */
+export const durationFlag = Flags.custom<number>({helpValue: 'DURATION', parse: async (text) => parseDuration(text)})
+
+/** Gives a share from 0 to 1. */
+export const percentFlag = Flags.custom<number>({
+  helpValue: 'PERCENT',
+  async parse(text) {
+    const percent = Number(/^([\d.]+)%$/.exec(text)?.[1])
+    if (percent <= 100) return percent / 100
+    throw badUsage(`"${text}" is not a percentage.`, 'Write it from 0% to 100%, with the percent sign.')
+  },
+})
+
+/** In the config file, relative to that file. */
+export const pathFlag = Flags.custom<string>({helpValue: 'PATH'})
+
+export const tagFlag = Flags.custom<readonly [string, string]>({
+  helpValue: 'K=V',
+  multipleNonGreedy: true,
+  async parse(text) {
+    const [, key, value] = /^([^=]+)=(.*)$/s.exec(text) ?? []
+    if (key !== undefined && value !== undefined) return [key, value]
+    throw badUsage(`"${text}" is not a tag.`, 'Write it as KEY=VALUE, like zone=eu-1.')
+  },
+})
+
+/** Every argument needs `ignoreStdin`, or oclif fills a missing one from stdin. */
+export const textArg = Args.custom<string>({ignoreStdin: true})
+
+// Without `multipleNonGreedy`, a repeatable flag swallows the arguments after it.
+const repeats = {multiple: true, multipleNonGreedy: true} as const
+const helpGroup = 'CLUSTER'
+
+export const clusterFlags = {
+  cluster: Flags.string({
+    helpGroup,
+    helpValue: 'NAME',
+    summary: 'The cluster (default: default) [$MUSTER_CLUSTER].',
+    parse: async (text) => checkName('cluster', text),
+  }),
+  interface: Flags.string({
+    ...repeats,
+    helpGroup,
+    helpValue: 'NAME|ADDRESS|CIDR',
+    summary: 'The network to use (default: loopback) [$MUSTER_INTERFACE].',
+  }),
+  multicast: Flags.string({
+    helpGroup,
+    helpValue: 'ADDRESS:PORT',
+    summary: `The cluster's group (default: ${DEFAULT_GROUP}) [$MUSTER_MULTICAST].`,
+    exclusive: ['no-multicast'],
+    parse: async (text) => (text === 'off' ? text : parseGroup(text)),
+  }),
+  'no-multicast': Flags.boolean({helpGroup, summary: 'Use unicast alone, with --peer [MUSTER_MULTICAST=off].'}),
+  peer: Flags.string({
+    ...repeats,
+    helpGroup,
+    helpValue: 'HOST[:PORT]',
+    summary: 'A member to find the cluster through [$MUSTER_PEER].',
+    parse: async (text) => parsePeer(text),
+  }),
+  'key-file': pathFlag({
+    helpGroup,
+    summary: 'The cluster key (default: ~/.config/muster/key, then /etc/muster/key) [$MUSTER_KEY_FILE].',
+  }),
+  config: pathFlag({
+    helpGroup,
+    summary: 'A TOML file of flags (default: config.toml in those two folders) [$MUSTER_CONFIG].',
+  }),
+  mtu: Flags.integer({
+    helpGroup,
+    helpValue: 'BYTES',
+    min: MIN_MTU,
+    max: MAX_MTU,
+    summary: "Send smaller packets than the interface's MTU.",
+  }),
+}
+
+export function clusterOptions(flags: Interfaces.InferredFlags<typeof clusterFlags>): ClusterOptions {
+  return {
+    cluster: flags.cluster,
+    interfaces: flags.interface,
+    multicast: flags['no-multicast'] || flags.multicast === 'off' ? false : flags.multicast,
+    peers: flags.peer,
+    keyFile: flags['key-file'],
+    mtu: flags.mtu,
+  }
+}
+
+export const jsonFlag = {json: Flags.boolean({helpGroup: 'OUTPUT', summary: 'Print JSON.'})}
+
+export const outputFlags = {
+  ...jsonFlag,
+  stable: Flags.boolean({helpGroup: 'OUTPUT', summary: 'Mask times, instances and ports, for snapshots.'}),
+}
+
+export const tableFlags = {
+  columns: Flags.custom<string[]>({
+    async parse(text) {
+      if (splitList(text).length === 0) throw badUsage('No column is named.', 'Name some, like name,state.')
+      return splitList(text)
+    },
+  })({helpGroup: 'OUTPUT', helpValue: 'A,B', summary: 'Show these columns.'}),
+  'no-header': Flags.boolean({helpGroup: 'OUTPUT', summary: "Leave out the table's header."}),
+}
+
+export const waitFlag = {wait: durationFlag({summary: 'Keep trying this long for a yes.'})}
+
+export const expectFlag = {
+  expect: Flags.custom<string[]>({parse: readExpected})({
+    helpValue: 'NAME,…|@FILE',
+    summary: 'Members that must be there; each one that is not is missing.',
+  }),
+}

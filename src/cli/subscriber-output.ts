@@ -1,0 +1,91 @@
+import {rm} from 'node:fs/promises'
+import type {Writable} from 'node:stream'
+
+import type {Gap, Messages, Refusal} from '../core/delivery/api.js'
+import type {Failure} from '../core/errors.js'
+import {type Message, type Recipient, type SavedFile, writeFailure} from '../runtime/delivery/subscriber/inbox.js'
+import {gapWarning} from '../runtime/delivery/subscriber/subscribe.js'
+import type {Handler} from '../runtime/process/handler.js'
+import {formatBytes} from '../ui/bytes.js'
+import {exactLines, harmlessLines, messageRecords} from '../ui/payloads.js'
+import {printable} from '../ui/text.js'
+
+type JsonRecord = {readonly type: string; readonly [field: string]: unknown}
+
+export interface OutputSettings {
+  readonly stdout: Writable
+  readonly isTerminal: boolean
+  readonly handler: Handler | undefined
+  readonly keepsFiles: boolean
+  /** Given under `--json`. */
+  readonly jsonLine: ((record: JsonRecord) => string) | undefined
+  note(line: string): void
+  warn(warning: Failure): void
+}
+
+/** What `subscribe` does with each message, file and gap: it prints it, runs the handler, or both. */
+export class SubscriberOutput {
+  /** Why stdout took no more, unless its reader merely went away. */
+  failure: Error | undefined
+  private refusal: Refusal | undefined
+
+  constructor(private readonly settings: OutputSettings) {
+    settings.stdout.on('error', (error) => this.fail(error))
+  }
+
+  recipient(): Recipient {
+    const {handler} = this.settings
+    return {
+      file: (file) => this.takeFile(file),
+      gap: (gap) => this.takeGap(gap),
+      isWorking: () => handler?.isRunning ?? false,
+      ...(handler
+        ? {message: (message: Message) => this.handleMessage(message, handler)}
+        : {messages: (batches: readonly Messages[]) => this.printMessages(batches)}),
+    }
+  }
+
+  private printMessages(batches: readonly Messages[]): Promise<Refusal | undefined> {
+    if (this.settings.jsonLine) return this.printJson(batches.flatMap(messageRecords))
+    return this.write(this.settings.isTerminal ? harmlessLines(batches) : exactLines(batches))
+  }
+
+  private async handleMessage(message: Message, handler: Handler): Promise<Refusal | undefined> {
+    const records = this.settings.jsonLine ? messageRecords({...message, payloads: [message.data]}) : []
+    return (await this.printJson(records)) ?? handler.run(message)
+  }
+
+  private async takeFile(file: SavedFile): Promise<Refusal | undefined> {
+    const {handler, keepsFiles, jsonLine, note} = this.settings
+    const {topic, path, bytes, sha256, ...origin} = file
+    if (!jsonLine && keepsFiles) note(`saved ${printable(path)} (${formatBytes(bytes)})`)
+    const refusal =
+      (await this.printJson([{type: 'file', topic, path, bytes, sha256, ...origin}])) ?? (await handler?.run(file))
+    if (!keepsFiles) await Promise.allSettled([rm(path)])
+    return refusal
+  }
+
+  private async takeGap(gap: Gap): Promise<void> {
+    if (this.settings.jsonLine) await this.printJson([{type: 'gap', topic: gap.topic, from: gap.from, to: gap.to}])
+    else this.settings.warn(gapWarning(gap))
+  }
+
+  private async printJson(records: readonly JsonRecord[]): Promise<Refusal | undefined> {
+    const {jsonLine} = this.settings
+    return jsonLine ? this.write(records.map((record) => `${jsonLine(record)}\n`).join('')) : this.refusal
+  }
+
+  /** Resolves once the kernel has all of it, however long the reader pauses. */
+  private write(data: string | Buffer): Promise<Refusal | undefined> {
+    return new Promise((resolve) =>
+      this.settings.stdout.write(data, (error) => resolve(error ? this.fail(error) : undefined)),
+    )
+  }
+
+  private fail(error: NodeJS.ErrnoException): Refusal {
+    if (this.refusal) return this.refusal
+    const readerLeft = error.code === 'EPIPE' || error.code === 'ECONNRESET'
+    if (!readerLeft) this.failure = error
+    return (this.refusal = readerLeft ? {reason: 'left'} : writeFailure(error))
+  }
+}

@@ -1,0 +1,87 @@
+// What the multicast engine offers to whoever publishes, consumes or watches.
+import type {MusterError} from '../errors.js'
+import type {Subscription} from '../topics/api.js'
+import type {FileSource} from './file-source.js'
+import type {Completion, Receipt, Share} from './receipt.js'
+
+export type * from './consumer.js'
+export type * from './file-source.js'
+export type {Addressee, Policy} from './policy.js'
+export type * from './receipt.js'
+
+/** None of these is called from inside a method of `Publisher`. */
+export interface PublisherListener {
+  /** The broker has accepted this publisher, and the wait for subscribers is over. Sending need not wait for it. */
+  ready?(now: number): void
+  /** There is room again after `send` or `sendFile` returned false. */
+  drained?(now: number): void
+  /** Covers every message once, in order, as soon as the required share has it or all its destinations are decided. */
+  completed?(now: number, completion: Completion): void
+  /**
+   * Called once and last: after `end`, or earlier when the timeout passes. An error (no broker to begin with, not
+   * allowed, an unreadable file) leaves the messages still open without a completion.
+   */
+  finished(now: number, result: Receipt | MusterError): void
+}
+
+export interface PublisherOptions {
+  readonly topic: string
+  /** By default the station's. */
+  readonly name?: string
+  /** By default the topic's. */
+  readonly require?: Share
+  /** Time without progress while something is incomplete; 30 s by default. An idle publisher never times out. */
+  readonly timeoutMs?: number
+  readonly unreliable?: boolean
+  /** Names that must have every message, whatever the share. */
+  readonly expect?: readonly string[]
+  /** How long to wait for a broker, and for the expected names and the required share to subscribe. */
+  readonly waitMs?: number
+  readonly listener: PublisherListener
+}
+
+export interface PublishProgress {
+  /** Payload bytes accepted so far, with each file's whole size. */
+  readonly bytes: number
+  /** Payload bytes that the broker has sent on. Falls back when a file is read again. */
+  readonly sentBytes: number
+  readonly completedMessages: number
+  /** The few subscribers furthest behind, worst first. */
+  readonly stragglers: readonly {readonly name: string; readonly lagBytes: number}[]
+}
+
+export interface Publisher {
+  /** Copies and queues one message; false asks the caller to wait for `drained`. Throws past the size limit. */
+  send(now: number, payload: Uint8Array): boolean
+  /** Queues a file, which counts as one message. */
+  sendFile(now: number, file: FileSource): boolean
+  /** Nothing more will be sent: `finished` follows. */
+  end(now: number): void
+  /** Stops at once. The listener hears nothing more. */
+  close(): void
+  progress(): PublishProgress
+}
+
+export interface ReceiverStats {
+  readonly name: string
+  /** Launched and not yet received. */
+  readonly lagBytes: number
+  /** Launched and not yet processed. */
+  readonly lagMessages: number
+  /** The recent share of packets that it lost, from 0 to 1. */
+  readonly loss: number
+  readonly via: 'multicast' | 'unicast'
+}
+
+/** Totals since this broker began to serve. */
+export interface TopicStats {
+  readonly messages: number
+  readonly bytes: number
+  readonly receivers: readonly ReceiverStats[]
+}
+
+export interface Relay {
+  stats(topic: string): TopicStats
+  /** It is registered, but is sent nothing until it has caught up. */
+  isCutOff(subscription: Subscription): boolean
+}

@@ -1,0 +1,159 @@
+import type {Stream} from '../../io.js'
+import {Sliding} from '../../util/indexed-queue.js'
+import type {BodyOf} from '../../wire/message.js'
+import {
+  type Batch,
+  type FILE,
+  PROGRESS,
+  type Progress,
+  type PUBLISH,
+  type Resume,
+  type RollCall,
+  type Verdict,
+} from '../../wire/messages/publisher.js'
+import type {Author, Part} from '../entries.js'
+import type {Lapse, Share} from '../receipt.js'
+import type {Destination} from './receiver.js'
+
+const MAX_QUEUED_BYTES = 512 * 1024
+const UPKEEP_BYTES = 256
+const BACKLOG_REPORT_MS = 25
+const BUSY_REPORT_MS = 100
+const IDLE_REPORT_MS = 500
+const VERDICTS_PER_REPORT = 10_000
+/** A publisher that has left this many reports unread is dropped; it can resume when it wakes. */
+const MAX_UNREAD_REPORTS = 10_000
+
+export type Parcel =
+  | {readonly kind: 'messages'; readonly batch: Batch}
+  | {readonly kind: 'file'; readonly file: BodyOf<typeof FILE>}
+  | {readonly kind: 'chunk'; readonly chunk: Buffer}
+  | {readonly kind: 'end'; readonly sha256: string}
+
+/** A publisher's latest file. It is sent in passes: one for everybody, and more for those that restart. */
+export interface Transfer {
+  readonly counter: number
+  readonly sequence: number
+  /** Those that the open pass is for; undefined between passes. */
+  takers: Map<Destination, Part> | undefined
+  /** Those that need the next pass. */
+  readonly waiting: Set<Destination>
+  sentBytes: number
+}
+
+/** One publisher's stream at the broker: what it has sent that is not yet launched, and what it is yet to be told. */
+export class Session {
+  readonly author: Author
+  readonly require: Share | undefined
+  readonly timeoutMs: number
+  readonly resume: Resume | undefined
+  transfer: Transfer | undefined
+  /** The counter after the last message launched on this stream. */
+  launched = 0
+  open = true
+  reportAtMs = 0
+
+  private readonly queue = new Sliding<Parcel>()
+  private queuedBytes = 0
+  private paused = false
+  private hasNews = true
+  private reportedAtMs = -Infinity
+  private verdicts: Verdict[] = []
+  private toldRollCall: RollCall | undefined
+  private newRollCall: RollCall | undefined
+  private stragglersAtMs = 0
+  private toldAdvances = 0
+  private unreadReports = 0
+
+  constructor(
+    readonly stream: Stream,
+    request: BodyOf<typeof PUBLISH>,
+    readonly reliable: boolean,
+  ) {
+    this.author = {id: request.id, name: request.name}
+    this.require = request.require ?? undefined
+    this.timeoutMs = request.timeoutMs
+    this.resume = request.resume ?? undefined
+  }
+
+  get next(): Parcel | undefined {
+    return this.queue.at(this.queue.first)
+  }
+
+  get isDeaf(): boolean {
+    return this.unreadReports > MAX_UNREAD_REPORTS
+  }
+
+  enqueue(parcel: Parcel): void {
+    this.queue.push(parcel)
+    this.queuedBytes += weigh(parcel)
+    if (this.paused || this.queuedBytes < MAX_QUEUED_BYTES) return
+    this.paused = true
+    this.stream.pause()
+  }
+
+  dequeue(): void {
+    this.queuedBytes -= weigh(this.queue.shift()!)
+    if (!this.paused || this.queuedBytes > MAX_QUEUED_BYTES / 2) return
+    this.paused = false
+    this.stream.resume()
+  }
+
+  /** Has the publisher told of a change in who is there, after the launches that came before it. */
+  announce(rollCall: RollCall): void {
+    if (rollCall === this.toldRollCall) return
+    if (this.hasNews && this.toldRollCall) this.send(false, undefined)
+    this.toldRollCall = this.newRollCall = rollCall
+    this.noteNews()
+  }
+
+  noteLaunch(throughCounter: number): void {
+    this.launched = Math.max(this.launched, throughCounter)
+    this.noteNews()
+  }
+
+  judge(name: string, from: number, to: number, lapse: Lapse | undefined): void {
+    if (!this.open || !this.reliable) return
+    const last = this.verdicts.at(-1)
+    if (last?.name === name && last.to === from && last.lapse === lapse) last.to = to
+    else this.verdicts.push({name, from, to, lapse})
+    this.noteNews()
+  }
+
+  /** `advances` counts the acknowledgements on this topic that moved a window. */
+  report(now: number, advances: number, stragglers: () => Progress['stragglers']): void {
+    const moving = advances !== this.toldAdvances
+    const withStragglers = now >= this.stragglersAtMs
+    if (withStragglers) this.stragglersAtMs = now + BUSY_REPORT_MS
+    this.toldAdvances = advances
+    this.hasNews = false
+    this.reportedAtMs = now
+    this.send(moving, withStragglers ? stragglers() : undefined)
+    this.reportAtMs = now + (moving || this.transfer?.takers ? BUSY_REPORT_MS : IDLE_REPORT_MS)
+  }
+
+  drained(): void {
+    this.unreadReports = 0
+  }
+
+  /** A publisher with more in the queue is waiting for the link, not for news, so its reports are gathered. */
+  private noteNews(): void {
+    this.hasNews = true
+    this.reportAtMs = this.next ? Math.min(this.reportAtMs, this.reportedAtMs + BACKLOG_REPORT_MS) : 0
+  }
+
+  private send(moving: boolean, stragglers: Progress['stragglers']): void {
+    const fileBytes = this.transfer?.takers ? this.transfer.sentBytes : undefined
+    do {
+      const verdicts = this.verdicts.splice(0, VERDICTS_PER_REPORT)
+      const report = {rollCall: this.newRollCall, launched: this.launched, fileBytes, verdicts, moving, stragglers}
+      if (!this.stream.send(PROGRESS, report)) this.unreadReports++
+      this.newRollCall = undefined
+    } while (this.verdicts.length > 0)
+  }
+}
+
+function weigh(parcel: Parcel): number {
+  if (parcel.kind === 'messages') return UPKEEP_BYTES + parcel.batch.packed.length
+  return UPKEEP_BYTES + (parcel.kind === 'chunk' ? parcel.chunk.length : 0)
+}

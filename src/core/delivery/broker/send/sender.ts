@@ -1,0 +1,213 @@
+import {xorInto} from '../../../util/xor.js'
+import type {Address} from '../../../wire/address.js'
+import {
+  type Ack,
+  DATA,
+  MAX_PAYLOAD_BYTES,
+  MAX_SPREAD_MS,
+  PACKET_OVERHEAD_BYTES,
+  REPAIR,
+} from '../../../wire/messages/delivery.js'
+import {REPAIR_SPAN_PACKETS, type TopicContext, windowPackets} from '../../policy.js'
+import {PacketLog, type RepairStamp} from './packet-log.js'
+import {type RepairPlan, RepairQueue} from './repair-queue.js'
+import type {Window} from './window.js'
+
+/** Entries are launched only this far ahead of the wire, so that publishers take turns and joiners start soon. */
+const LOOKAHEAD_PACKETS = 64
+const ASKS_PER_FLIGHT = 2
+// While data flows a repair waits for others to combine with; after it, only for the NAKs that are on their way.
+const REPAIR_HOLD_PACKETS = REPAIR_SPAN_PACKETS / 2
+const REPAIR_HOLD_MS = 50
+const REPAIR_GATHER_MS = 3
+const ACKS_PER_MS = 16
+
+const combined = Buffer.alloc(MAX_PAYLOAD_BYTES)
+
+/** Gets a topic's packets to every window, in order and whole: through the group, by unicast, and by repair. */
+export class Sender {
+  readonly log: PacketLog
+  payloadBytes: number
+  /** The serial of the last POLL on this stream. */
+  pollSerial = 0
+  /** Those served through the group, and those served one by one. */
+  group: readonly Window[] = []
+  direct: readonly Window[] = []
+  groupSent = 0
+
+  private readonly repairs = new RepairQueue()
+  private groupLimit = 0
+  private groupLimitSlack = 0
+  private askEvery = 1
+  private askedAt = 0
+  private lastFreshAtMs = -Infinity
+  private turn = 0
+  private readonly groupRepairOf = (packet: number): RepairStamp | undefined => this.log.at(packet).groupRepair
+
+  constructor(private readonly context: TopicContext) {
+    this.payloadBytes = payloadBytesFor(context.network.maxBodyBytes)
+    this.log = new PacketLog(this.payloadBytes)
+  }
+
+  get spreadMs(): number {
+    const members = this.group.length
+    return members < 4 * ACKS_PER_MS ? 0 : Math.min(MAX_SPREAD_MS, Math.floor(members / ACKS_PER_MS))
+  }
+
+  /** Sets who is served and how. Also called when the topic's attributes have changed. */
+  arrange(group: readonly Window[], direct: readonly Window[], maxBodyBytes: number): void {
+    const {policy, network} = this.context
+    for (const window of this.group) window.sent = this.sentTo(window)
+    // The group goes on from where it was, or else from the earliest packet that any of its members awaits.
+    const earliest = group.reduce((least, {sent}) => Math.min(least, sent), this.log.end)
+    this.groupSent = this.group.length > 0 ? Math.max(this.groupSent, earliest) : earliest
+    this.groupLimit = 0
+    this.group = group
+    this.direct = direct
+    this.payloadBytes = payloadBytesFor(Math.min(maxBodyBytes, network.maxBodyBytes))
+    this.log.cut(this.payloadBytes)
+    for (const window of group) window.viaGroup = true
+    for (const window of direct) window.viaGroup = false
+    for (const window of [...group, ...direct]) {
+      window.capacity = windowPackets(policy.windowBytes, this.payloadBytes)
+      window.strict = policy.outOfOrder === 'drop'
+      window.flight.setPayloadBytes(this.payloadBytes)
+    }
+  }
+
+  sentTo(window: Window): number {
+    return window.viaGroup ? Math.max(window.sent, this.groupSent) : window.sent
+  }
+
+  /** All but `slack` destinations have been sent nearly everything. */
+  wantsMore(slack: number): boolean {
+    const needed = this.log.end - LOOKAHEAD_PACKETS
+    if (this.group.length > slack && this.groupSent < needed) return false
+    let behind = this.groupSent < needed ? this.group.length : 0
+    for (const window of this.direct) if (window.sent < needed) behind++
+    return behind <= slack
+  }
+
+  /** False if the acknowledgement makes no sense. */
+  acknowledge(now: number, window: Window, ack: Ack): boolean {
+    if (ack.received < window.received || ack.highest > this.log.end) return false
+    if (window.weighLosses(ack, this.sentTo(window))) this.context.counts.congestionEvents++
+    for (const lack of window.update(ack, this.groupRepairOf)) this.repairs.add(now, lack)
+    return true
+  }
+
+  /** Frees what everybody has received. */
+  trim(): void {
+    let floor = this.log.end
+    for (const {received} of this.group) floor = Math.min(floor, received)
+    for (const {received} of this.direct) floor = Math.min(floor, received)
+    this.log.dropBefore(floor)
+    this.groupSent = Math.max(this.groupSent, floor)
+  }
+
+  /** Sends one packet if any may go, and returns its payload's size. */
+  sendOne(now: number): number {
+    const plan = this.repairs.takePersonal() ?? (this.repairDueAtMs() <= now ? this.repairs.takeCombined() : undefined)
+    if (plan) return this.sendRepair(now, plan)
+    const lanes = this.direct.length + 1
+    for (let tried = 0; tried < lanes; tried++) {
+      this.turn = (this.turn + 1) % lanes
+      const window = this.direct[this.turn]
+      const bytes = window ? this.sendDirect(window) : this.sendToGroup(now)
+      if (bytes > 0) return bytes
+    }
+    return 0
+  }
+
+  repairDueAtMs(): number {
+    const oldest = this.repairs.oldest()
+    if (!oldest) return Infinity
+    const [someone, another] = this.group
+    if (!someone || !another) return 0
+    const gatheredAtMs = oldest.sinceMs + this.spreadMs + REPAIR_GATHER_MS
+    if (someone.strict) return gatheredAtMs
+    if (this.groupSent - oldest.packet >= Math.min(REPAIR_HOLD_PACKETS, someone.capacity / 2)) {
+      return oldest.sinceMs + this.spreadMs
+    }
+    const heldUntilMs = gatheredAtMs + REPAIR_HOLD_MS
+    if (this.groupSent < this.log.end) return heldUntilMs
+    return Math.min(heldUntilMs, Math.max(gatheredAtMs, this.lastFreshAtMs + REPAIR_GATHER_MS))
+  }
+
+  private sendToGroup(now: number): number {
+    const packet = this.groupSent
+    if (this.group.length === 0 || packet >= this.log.end) return 0
+    const {payload, slack} = this.log.at(packet)
+    if (packet >= this.groupLimit || slack !== this.groupLimitSlack) this.measureGroup(slack)
+    if (packet >= this.groupLimit) return 0
+
+    const {context, spreadMs} = this
+    const ask = ++this.groupSent === this.log.end || this.groupSent - this.askedAt >= this.askEvery
+    if (ask) this.askedAt = this.groupSent
+    this.lastFreshAtMs = now
+    const data = {stream: context.stream, packet, ask, spreadMs, rider: context.rider(now), payload}
+    context.network.send(context.policy.address!, DATA, data)
+    context.counts.dataPackets++
+    return payload.length
+  }
+
+  /** The group may go as far as all but `slack` of its members have room. */
+  private measureGroup(slack: number): void {
+    const pacemaker =
+      slack === 0
+        ? this.group.reduce((slowest, window) => (window.limit < slowest.limit ? window : slowest))
+        : this.group.toSorted((a, b) => a.limit - b.limit)[Math.min(slack, this.group.length - 1)]!
+    this.groupLimit = pacemaker.limit
+    this.groupLimitSlack = slack
+    this.askEvery = askInterval(pacemaker)
+  }
+
+  private sendDirect(window: Window): number {
+    const packet = window.sent
+    if (packet >= this.log.end || packet >= window.limit) return 0
+    const {stream, network, counts} = this.context
+    const {payload} = this.log.at(packet)
+    const ask = ++window.sent === this.log.end || window.sent % askInterval(window) === 0
+    network.send(window.address, DATA, {stream, packet, ask, spreadMs: 0, rider: undefined, payload})
+    counts.dataPackets++
+    return payload.length
+  }
+
+  private sendRepair(now: number, {packets, lacks}: RepairPlan): number {
+    const {stream, network, counts, policy} = this.context
+    const {window} = lacks[0]!
+    const groupAddress = lacks.length > 1 ? policy.address : undefined
+    const to: Address = groupAddress ?? window.address
+    const repair = {sent: this.sentTo(window), poll: this.pollSerial}
+    for (const lack of lacks) {
+      lack.state = 'sent'
+      lack.repair = repair
+      lack.attempts++
+      lack.window.repairsOnTheirWay++
+    }
+
+    const sources = packets.map((packet) => this.log.at(packet))
+    const payload = combined.subarray(0, Math.max(...sources.map((source) => source.payload.length))).fill(0)
+    let lengths = 0
+    for (const source of sources) {
+      xorInto(payload, source.payload)
+      lengths ^= source.payload.length
+      if (groupAddress) source.groupRepair = repair
+    }
+    // While fresh data flows, its own requests bring the acknowledgements.
+    const flowing = window.viaGroup && now - this.lastFreshAtMs < REPAIR_GATHER_MS
+    const ask = !flowing && !this.repairs.hasPersonal
+    network.send(to, REPAIR, {stream, packets, ask, spreadMs: this.spreadMs, lengths, payload})
+    counts.repairPackets++
+    counts.packetsRepaired += packets.length
+    return payload.length
+  }
+}
+
+function payloadBytesFor(maxBodyBytes: number): number {
+  return Math.min(MAX_PAYLOAD_BYTES, maxBodyBytes - PACKET_OVERHEAD_BYTES)
+}
+
+function askInterval({flight, capacity}: Window): number {
+  return Math.ceil(Math.min(flight.size, capacity) / ASKS_PER_FLIGHT)
+}

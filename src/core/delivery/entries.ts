@@ -1,0 +1,148 @@
+// A topic's stream is a row of entries, cut into packets without regard to their bounds. An entry:
+// length of the rest 4 | kind 1 | mark 6 | count 4 | sequence 6 | counter 6 | publisher's id 20 | only 1 |
+// exceptions 2 | name's length 2 | name | each exception's slot 4, skip 4 and again 1 | body.
+import {MAX_BATCH_BYTES} from '../wire/messages/publisher.js'
+import type {FileDescription} from './consumer.js'
+
+/** `owed`: under an earlier broker, somebody else got this publisher's messages below `counter`. */
+const KINDS = ['messages', 'file', 'chunk', 'end', 'abort', 'gap', 'owed'] as const
+const LENGTH_BYTES = 4
+const FIXED_BYTES = 48
+const EXCEPTION_BYTES = 9
+const MAX_ENTRY_BYTES = MAX_BATCH_BYTES + 1024 * 1024
+
+/** One slot's part of an entry: all but the first `skip` messages. `again`: an earlier run may have seen them. */
+export interface Part {
+  readonly skip: number
+  readonly again: boolean
+}
+export const WHOLE: Part = {skip: 0, again: false}
+export const NOTHING: Part = {skip: 2 ** 32 - 1, again: false}
+
+/** Every slot gets the whole entry, or with `only` nothing, unless it has an exception. */
+export interface Audience {
+  readonly only: boolean
+  readonly exceptions: ReadonlyMap<number, Part>
+}
+export const EVERYBODY: Audience = {only: false, exceptions: new Map()}
+
+export function only(slot: number, part: Part): Audience {
+  return {only: true, exceptions: new Map([[slot, part]])}
+}
+
+export function partOf({only, exceptions}: Audience, slot: number): Part | undefined {
+  const part = exceptions.get(slot) ?? (only ? NOTHING : WHOLE)
+  return part.skip === NOTHING.skip ? undefined : part
+}
+
+export interface Author {
+  readonly id: string
+  readonly name: string
+}
+export const NOBODY: Author = {id: '0'.repeat(40), name: ''}
+
+export interface Entry {
+  readonly kind: (typeof KINDS)[number]
+  /**
+   * Marks number what a subscriber acknowledges as processed: each message, file end and gap, in stream order. A
+   * message sent again gets a new mark, where it may keep its sequence number.
+   */
+  readonly mark: number
+  readonly count: number
+  readonly sequence: number
+  readonly author: Author
+  readonly counter: number
+  readonly audience: Audience
+  readonly body: Buffer
+}
+export const NO_BODY = Buffer.alloc(0)
+
+/** All that comes before the body. */
+export function encodeEntryHead({kind, mark, count, sequence, author, counter, audience, body}: Entry): Buffer {
+  const nameBytes = Buffer.byteLength(author.name)
+  const head = Buffer.allocUnsafe(LENGTH_BYTES + FIXED_BYTES + nameBytes + EXCEPTION_BYTES * audience.exceptions.size)
+  let at = head.writeUInt32BE(head.length - LENGTH_BYTES + body.length)
+  at = head.writeUInt8(KINDS.indexOf(kind), at)
+  at = head.writeUIntBE(mark, at, 6)
+  at = head.writeUInt32BE(count, at)
+  at = head.writeUIntBE(sequence, at, 6)
+  at = head.writeUIntBE(counter, at, 6)
+  at += head.write(author.id, at, 'hex')
+  at = head.writeUInt8(Number(audience.only), at)
+  at = head.writeUInt16BE(audience.exceptions.size, at)
+  at = head.writeUInt16BE(nameBytes, at)
+  at += head.write(author.name, at)
+  for (const [slot, {skip, again}] of audience.exceptions) {
+    at = head.writeUInt8(Number(again), head.writeUInt32BE(skip, head.writeUInt32BE(slot, at)))
+  }
+  return head
+}
+
+function decodeEntry(bytes: Buffer): Entry | undefined {
+  const kind = KINDS[bytes[0]!]
+  const exceptionsAt = FIXED_BYTES + bytes.readUInt16BE(46)
+  const bodyAt = exceptionsAt + EXCEPTION_BYTES * bytes.readUInt16BE(44)
+  const numbersInRange = (bytes[1]! | bytes[11]! | bytes[17]!) < 0x80
+  if (!kind || bodyAt > bytes.length || !numbersInRange) return undefined
+  const exceptions = new Map<number, Part>()
+  for (let at = exceptionsAt; at < bodyAt; at += EXCEPTION_BYTES) {
+    exceptions.set(bytes.readUInt32BE(at), {skip: bytes.readUInt32BE(at + 4), again: bytes[at + 8] === 1})
+  }
+  return {
+    kind,
+    mark: bytes.readUIntBE(1, 6),
+    count: bytes.readUInt32BE(7),
+    sequence: bytes.readUIntBE(11, 6),
+    counter: bytes.readUIntBE(17, 6),
+    author: {id: bytes.toString('hex', 23, 43), name: bytes.toString('utf8', FIXED_BYTES, exceptionsAt)},
+    audience: {only: bytes[43] === 1, exceptions},
+    body: bytes.subarray(bodyAt),
+  }
+}
+
+export function encodeDescription({name, bytes, executable}: FileDescription): Buffer {
+  const head = Buffer.alloc(7)
+  head.writeUInt8(Number(executable), head.writeUIntBE(bytes, 0, 6))
+  return Buffer.concat([head, Buffer.from(name)])
+}
+
+export function decodeDescription(body: Buffer): FileDescription | undefined {
+  if (body.length < 7) return undefined
+  return {bytes: body.readUIntBE(0, 6), executable: body[6] === 1, name: body.toString('utf8', 7)}
+}
+
+/** Joins packets, in order, back into entries. */
+export class EntryAssembler {
+  private readonly length = Buffer.alloc(LENGTH_BYTES)
+  private target = this.length
+  private filled = 0
+
+  get isMidEntry(): boolean {
+    return this.filled > 0 || this.target !== this.length
+  }
+
+  /** False for bytes that are no entry, after which the stream is beyond use. */
+  push(payload: Buffer, take: (entry: Entry) => void): boolean {
+    for (let at = 0; at < payload.length;) {
+      const bytes = Math.min(payload.length - at, this.target.length - this.filled)
+      this.target.set(bytes === payload.length ? payload : payload.subarray(at, at + bytes), this.filled)
+      at += bytes
+      this.filled += bytes
+      if (this.filled < this.target.length) break
+
+      const full = this.target
+      this.filled = 0
+      this.target = this.length
+      if (full === this.length) {
+        const entryBytes = full.readUInt32BE()
+        if (entryBytes < FIXED_BYTES || entryBytes > MAX_ENTRY_BYTES) return false
+        this.target = Buffer.allocUnsafe(entryBytes)
+      } else {
+        const entry = decodeEntry(full)
+        if (!entry) return false
+        take(entry)
+      }
+    }
+    return true
+  }
+}

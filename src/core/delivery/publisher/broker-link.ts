@@ -1,0 +1,120 @@
+import {MusterError} from '../../errors.js'
+import type {Stream, Timed} from '../../io.js'
+import type {Station} from '../../node/endpoint.js'
+import {locate, LOCATE_MS} from '../../node/locate.js'
+import {streamError} from '../../node/rpc.js'
+import type {Cancel} from '../../node/timers.js'
+import type {Address} from '../../wire/address.js'
+import {type BodyOf, is, type Message} from '../../wire/message.js'
+import {REFUSED} from '../../wire/messages/general.js'
+import {PUBLISH, PUBLISH_ACCEPTED} from '../../wire/messages/publisher.js'
+
+const RETRY_MS = 50
+/** A broker reports twice a second. After this much silence the ring is asked for another; later, for any. */
+const SUSPECT_MS = 1500
+const ABANDON_MS = 10_000
+const TRANSIENT_REFUSALS = ['NOT_SERVING', 'NOT_SERVED']
+
+export interface LinkListener {
+  request(now: number): BodyOf<typeof PUBLISH>
+  accepted(now: number, stream: Stream, acceptance: BodyOf<typeof PUBLISH_ACCEPTED>): void
+  message(now: number, message: Message): void
+  drained(): void
+  lost(): void
+  failed(now: number, error: MusterError): void
+}
+
+/** Keeps a publisher connected to whichever broker is the active one. */
+export class BrokerLink implements Timed {
+  private stream: Stream | undefined
+  private address: Address | undefined
+  private cancelSearch: Cancel | undefined
+  private heardAtMs = 0
+  private retryAtMs = 0
+  private everAccepted = false
+  private closed = false
+
+  constructor(
+    private readonly station: Station,
+    /** Until a broker has accepted: when to stop looking for one, and when to stop trying one that is named. */
+    private readonly patience: {readonly searchUntilMs: number; readonly tryUntilMs: number},
+    private readonly listener: LinkListener,
+  ) {}
+
+  isSilent(now: number): boolean {
+    return !this.stream || now - this.heardAtMs >= SUSPECT_MS
+  }
+
+  nextDeadline(): number {
+    if (this.closed) return Infinity
+    if (!this.stream) return this.cancelSearch ? Infinity : this.retryAtMs
+    return this.cancelSearch ? this.abandonAtMs : Math.min(this.abandonAtMs, this.heardAtMs + SUSPECT_MS)
+  }
+
+  tick(now: number): void {
+    if (this.nextDeadline() > now) return
+    if (this.stream && now >= this.abandonAtMs) return this.retry(now, streamError(this.address!, 'timeout'))
+    const avoid = this.stream ? [this.address!] : []
+    const timeoutMs = this.everAccepted ? LOCATE_MS : Math.max(LOCATE_MS, this.patience.searchUntilMs - now)
+    this.cancelSearch = locate(this.station, now, {want: 'broker', timeoutMs, avoid}, (at, found) => {
+      this.cancelSearch = undefined
+      if (!(found instanceof MusterError)) this.connect(at, found)
+      else if (!this.everAccepted && !this.stream) this.listener.failed(at, found)
+    })
+  }
+
+  close(): void {
+    this.closed = true
+    this.hangUp()
+  }
+
+  private get abandonAtMs(): number {
+    const atMs = this.heardAtMs + ABANDON_MS
+    return this.everAccepted ? atMs : Math.min(atMs, Math.max(this.patience.tryUntilMs, this.heardAtMs + LOCATE_MS))
+  }
+
+  private connect(startMs: number, address: Address): void {
+    this.hangUp()
+    this.address = address
+    this.heardAtMs = startMs
+    const stream = this.station.network.connect(address, {
+      message: (now, message) => {
+        this.heardAtMs = now
+        this.stopSearching()
+        if (is(message, REFUSED)) {
+          const error = MusterError.from(message.body)
+          if (TRANSIENT_REFUSALS.includes(error.code)) this.retry(now, error)
+          else this.listener.failed(now, error)
+        } else if (is(message, PUBLISH_ACCEPTED)) {
+          this.everAccepted = true
+          this.listener.accepted(now, stream, message.body)
+        } else this.listener.message(now, message)
+      },
+      drained: () => this.listener.drained(),
+      closed: (now, reason) => {
+        if (reason === 'rejected' && !this.everAccepted) this.listener.failed(now, streamError(address, reason))
+        else this.retry(now, streamError(address, reason))
+      },
+    })
+    this.stream = stream
+    stream.send(PUBLISH, this.listener.request(startMs))
+  }
+
+  private retry(now: number, error: MusterError): void {
+    this.hangUp()
+    this.retryAtMs = now + RETRY_MS
+    if (!this.everAccepted && now >= this.patience.tryUntilMs) this.listener.failed(now, error)
+  }
+
+  private hangUp(): void {
+    this.stopSearching()
+    this.stream?.close()
+    this.stream = undefined
+    this.listener.lost()
+  }
+
+  private stopSearching(): void {
+    this.cancelSearch?.()
+    this.cancelSearch = undefined
+  }
+}

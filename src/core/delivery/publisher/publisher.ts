@@ -1,0 +1,259 @@
+import {MusterError} from '../../errors.js'
+import type {Timed} from '../../io.js'
+import {checkLimit, LIMITS} from '../../limits.js'
+import {checkName} from '../../names.js'
+import type {Station} from '../../node/endpoint.js'
+import {type BodyOf, is} from '../../wire/message.js'
+import {PROGRESS, type Progress, type PUBLISH, REREAD} from '../../wire/messages/publisher.js'
+import type {Completion, FileSource, Publisher, PublisherOptions, PublishProgress, Receipt} from '../api.js'
+import {BrokerLink} from './broker-link.js'
+import {Outbox} from './outbox.js'
+import {Roll} from './receipt-tracker.js'
+import {Upload} from './upload.js'
+
+export const DEFAULT_TIMEOUT_MS = 30_000
+/** Long enough for a broker that has just taken over to gather its subscribers. */
+const FIRST_CONTACT_MS = 10_000
+// Once the required share has everything, the rest get a moment, so that healthy ones are not called pending.
+const LINGER_SHARE = 0.1
+const MIN_LINGER_MS = 10
+const MAX_LINGER_MS = 250
+
+/** Publishes to one topic through whichever broker is active, and keeps the account of who has what. */
+export function attachPublisher(station: Station, now: number, options: PublisherOptions): Publisher {
+  return station.add(new Publication(station, now, options))
+}
+
+function noReceipts(topic: string): MusterError {
+  return new MusterError('NOT_RELIABLE', `Delivery on ${topic} is unreliable, so nobody can be required to have it.`, [
+    `Leave out --require and --expect, or run \`muster topic set ${topic} reliable=true\`.`,
+  ])
+}
+
+class Publication implements Publisher, Timed {
+  private readonly id: string
+  private readonly name: string
+  private readonly timeoutMs: number
+  private readonly outbox = new Outbox()
+  private readonly roll: Roll
+  private readonly link: BrokerLink
+  private upload: Upload | undefined
+  /** The counter after the last message that any broker has been sent. */
+  private sent = 0
+  private state: 'waiting' | 'sending' | 'over' = 'waiting'
+  private ended = false
+  private blocked = false
+  private stirred = false
+  private progressAtMs: number
+  private launchedAtMs = 0
+  private readyAtMs: number
+  private lingerUntilMs = Infinity
+  private fileBytes: number | undefined
+  private stragglers: PublishProgress['stragglers'] = []
+
+  constructor(
+    private readonly station: Station,
+    private readonly startMs: number,
+    private readonly options: PublisherOptions,
+  ) {
+    checkName('topic', options.topic)
+    this.name = checkName('name', options.name ?? station.name)
+    this.id = station.instance + (station.nonce() % 2 ** 32).toString(16).padStart(8, '0')
+    this.timeoutMs = options.timeoutMs ?? DEFAULT_TIMEOUT_MS
+    this.roll = new Roll(options.require, options.expect ?? [])
+    this.progressAtMs = startMs
+    this.readyAtMs = startMs + (options.waitMs ?? 0)
+    const tryUntilMs = this.readyAtMs + Math.min(FIRST_CONTACT_MS, this.timeoutMs)
+    this.link = new BrokerLink(
+      station,
+      {searchUntilMs: this.readyAtMs, tryUntilMs},
+      {
+        request: (now) => this.request(now),
+        accepted: (now, stream, {reliable, rollCall}) => {
+          this.upload?.close()
+          this.upload = new Upload(stream, this.outbox, () => (this.stirred = true))
+          this.roll.reliable = reliable
+          this.roll.call(rollCall)
+          this.progressAtMs = now
+          this.stirred = true
+        },
+        message: (now, message) => {
+          if (is(message, PROGRESS)) this.progressed(now, message.body)
+          else if (is(message, REREAD)) this.upload?.reread(message.body.counter)
+          this.stirred = true
+        },
+        drained: () => {
+          this.upload?.drained()
+          this.stirred = true
+        },
+        lost: () => {
+          this.upload?.close()
+          this.upload = undefined
+        },
+        failed: (now, error) => this.finish(now, error),
+      },
+    )
+  }
+
+  send(now: number, payload: Uint8Array): boolean {
+    if (payload.length > LIMITS.messageBytes) {
+      checkLimit('messageBytes', payload.length, "The message's size in bytes", 'Send it as a file, with --file.')
+    }
+    this.expectMore(now)
+    this.outbox.add(payload)
+    return this.hasRoom()
+  }
+
+  sendFile(now: number, file: FileSource): boolean {
+    checkLimit('fileNameBytes', Buffer.byteLength(file.name), "The file name's length in bytes", 'Rename the file.')
+    this.expectMore(now)
+    this.outbox.addFile(file)
+    return this.hasRoom()
+  }
+
+  end(now: number): void {
+    if (!this.isWaitingForOthers) this.progressAtMs = now
+    this.ended = this.stirred = true
+  }
+
+  close(): void {
+    this.state = 'over'
+    this.link.close()
+    this.station.remove(this)
+  }
+
+  progress(): PublishProgress {
+    const {outbox, roll, fileBytes, stragglers} = this
+    const file = this.upload?.latestFile
+    const sentBytes = file && fileBytes !== undefined ? file.offset + fileBytes : outbox.bytesBefore(roll.launched)
+    return {bytes: outbox.bytes, sentBytes, completedMessages: roll.concluded, stragglers}
+  }
+
+  nextDeadline(): number {
+    if (this.state === 'over') return Infinity
+    if (this.stirred) return 0
+    const own = this.state === 'sending' ? this.timeoutAtMs : this.upload ? this.readyAtMs : this.givingUpAtMs
+    return Math.min(own, this.lingerUntilMs, this.link.nextDeadline())
+  }
+
+  tick(now: number): void {
+    const {roll, outbox, options} = this
+    this.stirred = false
+    this.link.tick(now)
+    if (this.state === 'waiting') this.checkReady(now)
+    if (this.state !== 'sending') return
+
+    this.conclude(now, false)
+    const error = this.upload?.pump(now, roll.concluded)
+    this.sent = Math.max(this.sent, this.upload?.sent ?? 0)
+    if (error) return this.finish(now, error)
+    if (this.ended && roll.concluded === outbox.counter && this.isAnswerFinal(now)) {
+      return this.finish(now, this.receipt(now, false))
+    }
+    if (now >= this.timeoutAtMs) return this.giveUp(now)
+    if (this.blocked && outbox.hasRoom && this.state === 'sending') {
+      this.blocked = false
+      options.listener.drained?.(now)
+    }
+  }
+
+  private get isWaitingForOthers(): boolean {
+    return (this.ended ? this.roll.settled : this.roll.concluded) < this.outbox.counter
+  }
+
+  private get timeoutAtMs(): number {
+    return this.isWaitingForOthers ? this.progressAtMs + this.timeoutMs : Infinity
+  }
+
+  /** The link gives up by itself unless a broker has accepted; this covers one that went again during the wait. */
+  private get givingUpAtMs(): number {
+    return this.readyAtMs + FIRST_CONTACT_MS + this.timeoutMs
+  }
+
+  private expectMore(now: number): void {
+    if (this.ended || this.state === 'over') {
+      throw new MusterError('PUBLISHER_CLOSED', 'This publisher has ended.', ['Open another to send more.'])
+    }
+    if (this.roll.concluded === this.outbox.counter) this.progressAtMs = now
+    this.stirred = true
+  }
+
+  private hasRoom(): boolean {
+    this.blocked = !this.outbox.hasRoom
+    return !this.blocked
+  }
+
+  private request(now: number): BodyOf<typeof PUBLISH> {
+    const {roll, outbox, options, id, name, timeoutMs} = this
+    if (roll.reliable) roll.writeOff(outbox.firstKept, {reason: 'timeout'})
+    else {
+      // What may have gone out already is not sent again.
+      roll.launch(this.sent)
+      outbox.release(this.sent, this.sent)
+    }
+    const resume = this.sent > 0 && roll.reliable ? roll.resume(this.sent, now - this.launchedAtMs) : null
+    const {topic, require = null, unreliable = false} = options
+    return {topic, id, name, require, unreliable, timeoutMs, resume}
+  }
+
+  private checkReady(now: number): void {
+    if (!this.upload) return now >= this.givingUpAtMs ? this.giveUp(now) : undefined
+    const {require, expect = [], topic} = this.options
+    if (!this.roll.reliable && (require || expect.length > 0)) return this.finish(now, noReceipts(topic))
+    if (now < this.readyAtMs && !this.roll.isQuorate()) return
+    this.state = 'sending'
+    this.readyAtMs = this.progressAtMs = now
+    this.options.listener.ready?.(now)
+  }
+
+  private progressed(now: number, {rollCall, launched, fileBytes, verdicts, moving, stragglers}: Progress): void {
+    const {roll} = this
+    if (moving || verdicts.length > 0 || launched > roll.launched) this.progressAtMs = now
+    if (launched > roll.launched) this.launchedAtMs = now
+    if (rollCall) roll.call(rollCall)
+    roll.launch(Math.min(launched, this.sent))
+    for (const verdict of verdicts) roll.judge(verdict)
+    this.fileBytes = fileBytes
+    this.stragglers = stragglers ?? this.stragglers
+  }
+
+  private conclude(now: number, unknown: boolean): void {
+    const {roll, options} = this
+    const {listener} = options
+    const tell = (completion: Completion): unknown => this.state !== 'over' && listener.completed?.(now, completion)
+    roll.conclude(listener.completed && tell, unknown)
+    this.outbox.release(roll.concluded, roll.settled)
+  }
+
+  /** Everybody has answered; or the required share has it all, and the others have had their moment. */
+  private isAnswerFinal(now: number): boolean {
+    if (this.roll.settled === this.outbox.counter) return true
+    if (this.lingerUntilMs === Infinity && this.roll.outcome(false).status === 'complete') {
+      const lingerMs = LINGER_SHARE * (now - this.readyAtMs)
+      this.lingerUntilMs = now + Math.min(MAX_LINGER_MS, Math.max(MIN_LINGER_MS, lingerMs))
+    }
+    return now >= this.lingerUntilMs
+  }
+
+  private giveUp(now: number): void {
+    const unknown = !this.upload || this.link.isSilent(now) || !this.roll.reliable
+    this.roll.launch(this.outbox.counter)
+    this.roll.writeOff(this.outbox.counter, {reason: unknown ? 'pending' : 'timeout'})
+    this.conclude(now, unknown)
+    this.finish(now, this.receipt(now, unknown))
+  }
+
+  private receipt(now: number, unknown: boolean): Receipt {
+    const {status, required, delivered, missing} = this.roll.outcome(unknown)
+    const {counter: messages, bytes} = this.outbox
+    const {topic} = this.options
+    const elapsedMs = Math.round((now - this.startMs) * 10) / 10
+    return {topic, status, messages, bytes, required, delivered, missing, elapsedMs}
+  }
+
+  private finish(now: number, result: Receipt | MusterError): void {
+    if (this.state === 'over') return
+    this.close()
+    this.options.listener.finished(now, result)
+  }
+}

@@ -1,0 +1,241 @@
+import type {Network} from '../../io.js'
+import type {Address} from '../../wire/address.js'
+import type {Instance} from '../../wire/fields.js'
+import type {BodyOf} from '../../wire/message.js'
+import {ACK, type Data, LAPSE, type Loose, NAK, type POLL, type Repair} from '../../wire/messages/delivery.js'
+import type {Start} from '../broker/receiver.js'
+import type {ReceptionCounts} from '../counters.js'
+import {type Entry, EntryAssembler} from '../entries.js'
+import type {Policy} from '../policy.js'
+import type {Lapse} from '../receipt.js'
+import {isSameLapse, type LapseRange} from './dedup-state.js'
+import type {Deliveries} from './dispatcher.js'
+import type {Account} from './pending-acks.js'
+import {type Arrival, ReorderBuffer} from './reorder-buffer.js'
+
+/** An acknowledgement that was not asked for waits between this and twice this, to cover more. */
+const ACK_DELAY_MS = 8
+const NAK_INTERVAL_MS = 20
+const FORGET_AFTER_MS = 1000
+const MAX_UNNOTED_LAPSES = 256
+
+export interface InletContext {
+  readonly network: Pick<Network, 'send'>
+  readonly counts: ReceptionCounts
+  random(): number
+  isWorking(): boolean
+  /** The inlet's deadline has come forward to this. */
+  wakeAt(atMs: number): void
+}
+
+/** A subscriber's end of one slot: puts packets in order, feeds the deliveries, and acknowledges. */
+export class Inlet implements Account {
+  /** Its data did not parse, so it needs a new slot. */
+  broken = false
+  private readonly buffer: ReorderBuffer
+  private readonly assembler = new EntryAssembler()
+  private looseAssembler: EntryAssembler | undefined
+  private nextLoose = -1
+  private looseLost = false
+
+  private ackEach = false
+  private closed = false
+  private draining = false
+  private taken: number
+  private processed: number
+  private readonly unnoted: LapseRange[] = []
+  private ackAtMs = Infinity
+  private forgetAtMs = Infinity
+  private nakAllowedAtMs = 0
+  private acks = 0
+  private ackedReceived: number
+  private spreadMs = 0
+  /** The last packet that asked for an acknowledgement: the processing of all up to it is reported at once too. */
+  private askedThrough = -1
+  private heardGroup = false
+  private pollSerial = 0
+  private groupPollSerial = 0
+  private chase: BodyOf<typeof POLL> | undefined
+
+  constructor(
+    readonly start: Start,
+    readonly broker: {readonly instance: Instance; readonly address: Address},
+    private readonly deliveries: Deliveries,
+    private readonly context: InletContext,
+  ) {
+    this.buffer = new ReorderBuffer(start.packet)
+    this.ackedReceived = start.packet
+    this.taken = this.processed = start.mark
+  }
+
+  /** It knows of data that has not reached the consumer. */
+  get isBehind(): boolean {
+    return this.buffer.next < this.buffer.highest || this.assembler.isMidEntry
+  }
+
+  get dueAtMs(): number {
+    return Math.min(this.ackAtMs, this.forgetAtMs)
+  }
+
+  configure({windowBytes, outOfOrder, ack}: Policy): void {
+    this.buffer.windowBytes = windowBytes
+    this.buffer.strict = outOfOrder === 'drop'
+    this.ackEach = ack === 'each'
+  }
+
+  close(): void {
+    this.closed = true
+  }
+
+  data(now: number, {packet, payload, ask, spreadMs}: Data, viaGroup: boolean): void {
+    const opensHole = packet > this.buffer.highest
+    this.heardGroup ||= viaGroup
+    this.spreadMs = spreadMs
+    if (!this.count(this.buffer.accept(packet, payload))) return
+    if (ask) this.askedThrough = Math.max(this.askedThrough, packet)
+    this.scheduleAck(now, ask || (opensHole && now >= this.nakAllowedAtMs))
+    this.drain(now)
+  }
+
+  repair(now: number, repair: Repair, viaGroup: boolean): void {
+    this.heardGroup ||= viaGroup
+    const arrival = this.buffer.repair(repair)
+    if (arrival === 'duplicate') return
+    if (arrival === 'kept') this.context.counts.packetsRecovered++
+    if (repair.ask) this.askedThrough = this.buffer.highest - 1
+    this.scheduleAck(now, repair.ask && arrival === 'kept')
+    this.drain(now)
+  }
+
+  loose(now: number, {packet, opens, payload}: Loose): void {
+    if (packet < this.nextLoose) return void this.context.counts.duplicatePackets++
+    if (packet > this.nextLoose || this.deliveries.settlement.isFull) {
+      this.looseAssembler = undefined
+      this.looseLost = true
+    }
+    this.nextLoose = packet + 1
+    if (opens && !this.deliveries.settlement.isFull) this.looseAssembler = new EntryAssembler()
+    const parsed = this.looseAssembler?.push(payload, (entry) => {
+      this.deliveries.takeLoose(now, entry, this.start.slot, this.looseLost)
+      this.looseLost = false
+    })
+    if (parsed === false) this.looseAssembler = void this.context.counts.senselessData++
+  }
+
+  poll(now: number, poll: BodyOf<typeof POLL>, viaGroup: boolean): void {
+    if (viaGroup) this.groupPollSerial = poll.serial
+    this.heardGroup ||= poll.serial === this.groupPollSerial
+    if (!poll.slots.includes(this.start.slot)) return
+    this.spreadMs = poll.spreadMs
+    if (poll.chase) this.chase = poll
+    else this.heed(poll)
+    this.scheduleAck(now, true)
+  }
+
+  lapseNoted(now: number, to: number): void {
+    const [first] = this.unnoted
+    if (!first || to <= first.from) return
+    if (to < first.to) first.from = to
+    else this.unnoted.shift()
+    this.scheduleAck(now, true)
+    this.drain(now)
+  }
+
+  lapsed(from: number, to: number, lapse: Lapse): void {
+    const last = this.unnoted.at(-1)
+    if (last?.to === from && isSameLapse(last.lapse, lapse)) last.to = to
+    else this.unnoted.push({from, to, lapse})
+  }
+
+  settled(now: number, mark: number): void {
+    if (this.closed) return
+    while (this.ackEach && this.processed < mark) {
+      this.processed++
+      this.acknowledge(now)
+    }
+    if (this.ackEach) return
+    this.processed = mark
+    this.scheduleAck(now, mark === this.taken && this.buffer.next === this.askedThrough + 1)
+  }
+
+  /** Feeds the deliveries for as long as they have room. */
+  drain(now: number): void {
+    if (this.draining || this.buffer.next === this.buffer.expected) return
+    const {buffer, deliveries} = this
+    const take = (entry: Entry): void => {
+      const inPlace = !this.broken && entry.mark === this.taken
+      this.taken += entry.count
+      this.broken = !inPlace || !deliveries.take(now, entry, this.start.slot, this)
+    }
+    this.draining = true
+    while (!this.closed && !this.broken && !deliveries.settlement.isFull && this.unnoted.length < MAX_UNNOTED_LAPSES) {
+      const payload = buffer.take()
+      if (!payload) break
+      if (!this.assembler.push(payload, take)) this.broken = true
+      if (this.broken) this.context.counts.senselessData++
+    }
+    this.draining = false
+    // A window that has opened wide is news which the broker may be waiting for.
+    if (buffer.next > this.ackedReceived) this.scheduleAck(now, buffer.next - this.ackedReceived > buffer.capacity / 2)
+  }
+
+  tick(now: number): void {
+    if (now >= this.ackAtMs) this.acknowledge(now)
+    if (now < this.forgetAtMs) return
+    this.forgetAtMs = Infinity
+    this.buffer.forgetBefore(this.buffer.next)
+  }
+
+  /** False for a duplicate. */
+  private count(arrival: Arrival): boolean {
+    if (arrival === 'duplicate') this.context.counts.duplicatePackets++
+    if (arrival === 'early') this.context.counts.earlyPacketsDropped++
+    return arrival !== 'duplicate'
+  }
+
+  private heed({serial, sent}: BodyOf<typeof POLL>): void {
+    this.pollSerial = Math.max(this.pollSerial, serial)
+    this.buffer.learnSent(sent)
+  }
+
+  private scheduleAck(now: number, atOnce: boolean): void {
+    if (this.ackAtMs <= now + this.spreadMs || (!atOnce && this.ackAtMs < Infinity)) return
+    const chance = atOnce && this.spreadMs === 0 ? 0 : this.context.random()
+    const delayMs = chance * this.spreadMs + (atOnce ? 0 : ACK_DELAY_MS * (1 + chance))
+    this.ackAtMs = Math.min(this.ackAtMs, now + delayMs)
+    this.context.wakeAt(this.ackAtMs)
+  }
+
+  private acknowledge(now: number): void {
+    const {buffer, context, broker} = this
+    const {slot} = this.start
+    this.ackAtMs = Infinity
+    if (this.broken) return
+    // While the group is heard, what a chase says was sent may only be waiting in the group's socket.
+    if (this.chase && !this.heardGroup) this.heed(this.chase)
+    const [lapse] = this.unnoted
+    if (lapse) context.network.send(broker.address, LAPSE, {slot, ...lapse})
+
+    const {horizon, holes} = buffer.survey()
+    context.network.send(broker.address, holes.length > 0 ? NAK : ACK, {
+      slot,
+      number: this.acks++,
+      received: buffer.next,
+      horizon,
+      highest: buffer.highest,
+      processed: Math.min(this.processed, lapse?.from ?? Infinity),
+      poll: this.pollSerial,
+      heardGroup: this.heardGroup,
+      working: !this.deliveries.settlement.isIdle && context.isWorking(),
+      idle: this.deliveries.settlement.isIdle,
+      holes,
+    })
+    context.counts[holes.length > 0 ? 'naksSent' : 'acksSent']++
+    if (holes.length > 0) this.nakAllowedAtMs = now + NAK_INTERVAL_MS
+    this.ackedReceived = buffer.next
+    this.heardGroup = false
+    this.chase = undefined
+    this.forgetAtMs = buffer.keepsUsedPackets ? now + FORGET_AFTER_MS : Infinity
+    context.wakeAt(this.forgetAtMs)
+  }
+}

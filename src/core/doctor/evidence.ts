@@ -1,0 +1,81 @@
+import type {Failure} from '../errors.js'
+import type {KnockResult} from '../io.js'
+import type {Address} from '../wire/address.js'
+import type {Chart} from '../wire/messages/doctor.js'
+
+/** The doctor's own host, or a member that was examined. */
+export interface Party {
+  readonly name: string
+  readonly address: Address
+  /** The ring has given it up. */
+  readonly failed: boolean
+  /** Missing if it could not be asked over TCP. */
+  chart?: Chart
+  /** What its kernel told the doctor. */
+  knock?: KnockResult
+  /** Its stream refused the doctor's key. */
+  rejected?: boolean
+  /** From the fastest echo. */
+  echo?: {readonly rttMs: number; readonly clockOffsetMs: number}
+}
+
+export const TRANSPORTS = ['multicast', 'udp', 'tcp'] as const
+export type Transport = (typeof TRANSPORTS)[number]
+
+/** One direction between two parties. A transport that is left out could not be tested. */
+export interface Path extends Partial<Record<Transport, boolean>> {
+  readonly from: Party
+  readonly to: Party
+  /** Small probes, sent and heard. */
+  readonly sent: number
+  readonly heard: number
+  /** The size that the sender uses, and the largest tried that came through whole; 0 if none did. */
+  readonly mtu?: {readonly wanted: number; readonly passed: number}
+}
+
+export interface Evidence {
+  readonly doctor: Party
+  readonly members: readonly Party[]
+  readonly paths: readonly Path[]
+  /** The names in the views of those that were asked for theirs. */
+  readonly views: ReadonlyMap<string, ReadonlySet<string>>
+  /** The subscribers in views that list no broker. */
+  readonly brokerless: ReadonlySet<string>
+  /** Signs of another key or wire version. */
+  readonly mismatches: readonly Failure[]
+  readonly wantedBufferBytes: number
+}
+
+export interface Finding extends Failure {
+  /** With an `error` something fails; with a `warning` muster works around it, or may fail later. */
+  readonly severity: 'error' | 'warning'
+  /** The members concerned. */
+  readonly members: readonly string[]
+}
+
+const NAMES_SHOWN = 4
+
+export function listNames(parties: readonly {readonly name: string}[]): string {
+  const names = [...new Set(parties.map(({name}) => name))]
+  if (names.length > NAMES_SHOWN + 1)
+    return `${names.slice(0, NAMES_SHOWN).join(', ')} and ${names.length - NAMES_SHOWN} more`
+  return names.length > 1 ? `${names.slice(0, -1).join(', ')} and ${names.at(-1)}` : names.join('')
+}
+
+export function finding(
+  severity: Finding['severity'],
+  code: string,
+  parties: readonly Party[],
+  message: string,
+  ...suggestions: string[]
+): Finding {
+  const members = parties.map(({name}) => name).filter((name) => name !== THIS_HOST)
+  return {code, severity, message, suggestions, members: [...new Set(members)].sort()}
+}
+
+/** No member can have this name, since it holds a space. */
+export const THIS_HOST = 'this host'
+
+export function answers({chart, echo}: Party): boolean {
+  return chart !== undefined || echo !== undefined
+}

@@ -1,0 +1,126 @@
+// What is wrong with a member or its settings, as against the paths between members.
+import {hostOf} from '../wire/address.js'
+import type {Chart} from '../wire/messages/doctor.js'
+import {answers, type Evidence, type Finding, finding, listNames, type Party} from './evidence.js'
+
+const CLOCK_TOLERANCE_MS = 1000
+/** Linux's default, which the sender's pacing is made to survive. */
+const STOCK_BUFFER_BYTES = 212_992
+
+type Charted = Party & {readonly chart: Chart}
+
+function silenceFindings({members, mismatches}: Evidence): Finding[] {
+  const isExplained = ({address}: Party): boolean => mismatches.some(({message}) => message.includes(` ${address} `))
+  return members
+    .filter((member) => !answers(member) && !isExplained(member))
+    .map((member) => {
+      const who = member.name === member.address ? member.name : `${member.name} (${member.address})`
+      const forget = member.failed ? [`If it is gone for good, run \`muster members forget ${member.name}\`.`] : []
+      const report = (code: string, message: string, remedy: string): Finding =>
+        finding('error', code, [member], `${who} ${message}.`, remedy, ...forget)
+      if (member.rejected) {
+        return report(
+          'WRONG_KEY',
+          'rejects this key, cluster name or wire version',
+          'Use the same --key-file, --cluster and release of muster on both hosts.',
+        )
+      }
+      if (member.knock === 'refused') return report('MEMBER_DOWN', 'is not running: its port is closed', 'Start it.')
+      if (member.knock === 'accepted') {
+        return report(
+          'MEMBER_STALLED',
+          'accepts connections but answers nothing',
+          'See whether the process is stopped, swapping or starved of CPU.',
+        )
+      }
+      return report(
+        'MEMBER_UNREACHABLE',
+        'answers by neither UDP nor TCP',
+        `Check that ${hostOf(member.address)} is up and routed, and that its firewall allows both on that port.`,
+      )
+    })
+}
+
+function splitFindings({members, views}: Evidence): Finding[] {
+  const present = members.filter(({chart}) => chart)
+  for (const [observer, view] of views) {
+    const unseen = present.filter(({name}) => !view.has(name))
+    if (unseen.length === 0) continue
+    const message = `The cluster is split: ${observer} does not see ${listNames(unseen)}, which this host can reach.`
+    const remedy = 'Mend any blocked path between them. Without multicast, give each side a --peer on the other.'
+    return [finding('error', 'SPLIT', unseen, message, remedy)]
+  }
+  return []
+}
+
+function brokerFindings({members, brokerless}: Evidence): Finding[] {
+  const waiting = members.filter(({name}) => brokerless.has(name))
+  if (waiting.length === 0) return []
+  const message = `No broker serves ${listNames(waiting)}, so nothing can be published or probed there.`
+  return [finding('error', 'NO_BROKER', waiting, message, 'Start one with `muster broker`.')]
+}
+
+function keyFindings(parties: readonly Charted[]): Finding[] {
+  return [...new Set(parties.map(({chart}) => chart.keys[0]!))].flatMap((key) => {
+    const deaf = parties.filter(({chart}) => !chart.keys.includes(key))
+    if (deaf.length === 0) return []
+    const senders = parties.filter(({chart}) => chart.keys[0] === key)
+    const message = `Wrong key: key ${key} is used by ${listNames(senders)}, and missing at ${listNames(deaf)}.`
+    const remedy = 'Add a new key to every key file, and send SIGHUP, before it moves to the first line of any.'
+    return [finding('error', 'WRONG_KEY', [...senders, ...deaf], message, remedy)]
+  })
+}
+
+/** One finding if the parties disagree on a setting. */
+function disagreement(
+  parties: readonly Charted[],
+  setting: 'version' | 'multicast',
+  [code, subject, remedy]: readonly [string, string, string],
+): Finding[] {
+  const values = [...new Set(parties.flatMap(({chart}) => chart[setting] ?? []))].sort()
+  if (values.length < 2) return []
+  const camps = values.map((value) => `${value} at ${listNames(parties.filter(({chart}) => chart[setting] === value))}`)
+  return [finding('warning', code, parties, `${subject} differ: ${camps.join('; ')}.`, remedy)]
+}
+
+function bufferFindings(members: readonly Charted[], wantedBytes: number): Finding[] {
+  return members
+    .filter(({chart}) => chart.receiveBufferBytes < (chart.overflows > 0 ? wantedBytes : STOCK_BUFFER_BYTES))
+    .map((member) =>
+      finding(
+        'warning',
+        'SMALL_BUFFER',
+        [member],
+        `${member.name} was granted a receive buffer of ${member.chart.receiveBufferBytes} bytes, and its kernel has dropped ${member.chart.overflows} datagrams.`,
+        `On that host run \`sysctl -w net.core.rmem_max=${wantedBytes}\`, then restart the member.`,
+      ),
+    )
+}
+
+function clockFindings(members: readonly Party[]): Finding[] {
+  return members.flatMap((member) => {
+    const {clockOffsetMs = 0, rttMs = 0} = member.echo ?? {}
+    if (Math.abs(clockOffsetMs) <= CLOCK_TOLERANCE_MS + rttMs) return []
+    const offset = `${(Math.abs(clockOffsetMs) / 1000).toFixed(1)} s ${clockOffsetMs > 0 ? 'ahead of' : 'behind'}`
+    const remedy = "Run NTP on both. No verdict depends on the clock, but events' times will not line up."
+    return [
+      finding('warning', 'CLOCK_OFFSET', [member], `The clock of ${member.name} is ${offset} this host's.`, remedy),
+    ]
+  })
+}
+
+export function memberFindings(evidence: Evidence): Finding[] {
+  const {doctor, members, mismatches, wantedBufferBytes} = evidence
+  const charted = [doctor, ...members].filter((party): party is Charted => party.chart !== undefined)
+  return [
+    ...mismatches.map(({code, message, suggestions}) => finding('error', code, [], message, ...suggestions)),
+    ...keyFindings(charted),
+    ...silenceFindings(evidence),
+    ...splitFindings(evidence),
+    ...brokerFindings(evidence),
+    ...disagreement(charted, 'multicast', ['GROUPS_DIFFER', 'Multicast groups', 'Give all the same --multicast.']),
+    ...disagreement(charted, 'version', ['VERSIONS_DIFFER', 'Versions', 'Finish the upgrade on every host.']),
+    ...bufferFindings(charted.slice(1), wantedBufferBytes),
+    ...clockFindings(members),
+  ]
+}

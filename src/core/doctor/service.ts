@@ -1,0 +1,47 @@
+import type {Membership} from '../membership/api.js'
+import type {Station} from '../node/endpoint.js'
+import {
+  type Chart,
+  DOCTOR,
+  EXAMINE,
+  LIST_ACQUAINTANCES,
+  PATH_ECHO,
+  PATH_PROBE,
+  SEND_PROBES,
+  TALLY_PROBES,
+} from '../wire/messages/doctor.js'
+import {PathTester} from './path-tester.js'
+
+/** What only the operating system can tell. */
+export interface HostFacts {
+  chart(): Chart
+  /** How many packets this host has split up so far. */
+  fragmentations(): number
+}
+
+/** A member's part in `muster doctor`. */
+export function attachExaminee(station: Station, membership: Membership, facts: HostFacts): void {
+  const tester = new PathTester(station, facts.fragmentations)
+
+  station.onRequest(LIST_ACQUAINTANCES, (_now, _question, reply) => {
+    const failed = membership.departed().filter(({cause}) => cause !== 'left')
+    const acquaintances = [
+      ...membership.members().map(({name, address}) => ({name, address, failed: false})),
+      ...failed.map(({name, address}) => ({name, address, failed: true})),
+    ]
+    const stranded = membership.activeBroker() ? [] : membership.members().filter(({role}) => role === 'subscriber')
+    reply({name: station.name, acquaintances, brokerless: stranded.map(({name}) => name)})
+  })
+  station.onRequest(EXAMINE, (now, {session}, reply) => {
+    tester.open(now, session)
+    reply(facts.chart())
+  })
+  station.onRequest(SEND_PROBES, (now, order, reply) => tester.send(now, order, (_at, sent) => reply(sent)))
+  station.onRequest(TALLY_PROBES, (_now, {session}, reply) => reply(tester.tally(session)))
+
+  station.onDatagram(PATH_PROBE, (_now, {session, from, to, size, sentMs}, origin) => {
+    if (from !== DOCTOR || size > 0 || origin.group) return
+    const wallMs = station.environment.wallClock()
+    station.network.send(origin.address, PATH_ECHO, {session, from: to, sentMs, wallMs}, origin.adapter)
+  })
+}

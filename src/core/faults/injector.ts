@@ -1,0 +1,95 @@
+import {MusterError} from '../errors.js'
+import type {Happening} from '../events.js'
+import {type AgentSettings, type Ring, silenceMs} from '../membership/api.js'
+import type {Station} from '../node/endpoint.js'
+import type {Lifecycle} from '../node/lifecycle.js'
+import type {Cancel} from '../node/timers.js'
+import {type Fault, INJECT} from '../wire/messages/agent.js'
+import {FaultyNetwork} from './faulty-network.js'
+
+const NOTICE_POLL_MS = 10
+const NOTICE_POLLS = 30
+const CHECKS_OF_AFTERMATH = 3
+
+/** Obeys `inject`. It first marks this member in the view, which is how every observer knows an event was injected. */
+export class Injector {
+  private isCutOff = false
+  private cancelUnmark: Cancel | undefined
+
+  constructor(
+    private readonly station: Station,
+    private readonly ring: Ring,
+    private readonly settings: AgentSettings,
+    private readonly lifecycle: Lifecycle,
+  ) {
+    station.onRequest(INJECT, (now, {name, fault}, reply) => {
+      this.checkAllowed(name)
+      const obey = (at: number): void => {
+        reply({instance: station.instance})
+        this.apply(at, fault)
+      }
+      if (!this.mark(now, fault)) return obey(now)
+      this.onceMarked(now, NOTICE_POLLS, obey)
+    })
+  }
+
+  /** From inside an injected partition, it is everybody else who seems to fail. */
+  label(happening: Happening): Happening {
+    const {type} = happening
+    const fitsPartition =
+      type === 'recovered' || type === 'leader-changed' || (type === 'failed' && happening.cause !== 'crashed')
+    return this.isCutOff && fitsPartition ? {...happening, injected: true} : happening
+  }
+
+  private checkAllowed(name: string): void {
+    const {station} = this
+    if (name !== station.name) {
+      throw new MusterError('NO_SUCH_MEMBER', `${station.name} now has the address of ${name}.`, [
+        'Try again in a moment.',
+      ])
+    }
+    if (!this.settings.allowInject) {
+      throw new MusterError('INJECT_NOT_ALLOWED', `${name} does not allow injected faults.`, [
+        'Start it with --allow-inject.',
+      ])
+    }
+  }
+
+  private mark(now: number, fault: Fault): boolean {
+    const {kind} = fault
+    if (kind === 'none' || (kind === 'partition' && !fault.named)) return false
+    const {timing} = this.settings
+    const {report} = this.ring
+    if (kind !== 'clear') report.amend(now, {faulty: true})
+    this.isCutOff ||= kind === 'partition'
+    const aftermathMs = silenceMs(timing) + CHECKS_OF_AFTERMATH * timing.checkMs
+    this.cancelUnmark?.()
+    this.cancelUnmark = this.station.timers.at(now + ('forMs' in fault ? fault.forMs : 0) + aftermathMs, (at) => {
+      this.isCutOff = false
+      report.amend(at, {faulty: false})
+    })
+    return kind !== 'clear'
+  }
+
+  private onceMarked(now: number, pollsLeft: number, then: (now: number) => void): void {
+    this.station.timers.at(now + NOTICE_POLL_MS, (at) =>
+      this.ring.report.isKnown || pollsLeft === 0 ? then(at) : this.onceMarked(at, pollsLeft - 1, then),
+    )
+  }
+
+  private apply(now: number, fault: Fault): void {
+    const {lifecycle} = this
+    if (fault.kind === 'restart') lifecycle.restart({downMs: fault.downMs, holdProclaimMs: fault.holdProclaimMs})
+    else if (fault.kind === 'crash') lifecycle.crash()
+    else if (fault.kind === 'pause') lifecycle.pause(fault.forMs)
+    else if (fault.kind === 'loss') this.network.lose(fault.rate, now + fault.forMs)
+    else if (fault.kind === 'partition') this.network.cut(fault.cutOff, now + fault.forMs)
+    else if (fault.kind === 'clear') this.network.clear()
+  }
+
+  private get network(): FaultyNetwork {
+    const {network} = this.station
+    if (network instanceof FaultyNetwork) return network
+    throw new Error('A member that allows injected faults must be built inside withFaults')
+  }
+}

@@ -1,0 +1,14 @@
+import type {Rebirth} from '../node/lifecycle.js'
+import type {Role} from '../wire/fields.js'
+import type {Timing} from './timing.js'
+
+export interface AgentSettings {
+  readonly role: Role
+  /** A default name gets a number appended when a live member has it; a chosen one makes this member a twin. */
+  readonly nameIsDefault: boolean
+  readonly tags: Readonly<Record<string, string>>
+  readonly topics: readonly string[]
+  readonly allowInject: boolean
+  readonly timing: Timing
+  readonly rebirth?: Rebirth
+}

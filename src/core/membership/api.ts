@@ -1,0 +1,38 @@
+import type {FailureCause} from '../events.js'
+import type {Address} from '../wire/address.js'
+import type {Instance, Role} from '../wire/fields.js'
+
+export type {AgentSettings} from './agent-settings.js'
+export type {Ring} from './ring.js'
+export {silenceMs} from './timing.js'
+
+export interface Peer {
+  readonly name: string
+  readonly role: Role
+  readonly instance: Instance
+  readonly address: Address
+  readonly state: 'alive' | 'stalled'
+  readonly topics: readonly string[]
+}
+
+export interface DepartedPeer extends Omit<Peer, 'state'> {
+  readonly cause: FailureCause | 'left'
+}
+
+/** What the other engines may know of the ring. Events come through `Station.onEvent`. */
+export interface Membership {
+  /** This member has joined a ring, or has looked long enough to found one, and its name is final. */
+  isSettled(): boolean
+  isLeader(): boolean
+  /** Everybody in the view, this member too. Cheap to call. */
+  members(): readonly Peer[]
+  member(name: string): Peer | undefined
+  /** Those that failed or left in the last day, and have neither returned nor been forgotten. */
+  departed(): readonly DepartedPeer[]
+  /** The one broker that the view names. */
+  activeBroker(): Peer | undefined
+  /** Called after anything above has changed, and after that change's events. */
+  onChange(listener: (now: number) => void): void
+  /** Tells the cluster of a change in this member's topics or keys. */
+  advertise(now: number, change: {readonly topics?: readonly string[]; readonly keys?: readonly string[]}): void
+}

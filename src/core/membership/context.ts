@@ -1,0 +1,27 @@
+import type {Counts} from '../counters.js'
+import type {Failure} from '../errors.js'
+import type {Environment} from '../io.js'
+import type {Instance} from '../wire/fields.js'
+import type {RING_COUNTERS} from './counters.js'
+import type {Timing} from './timing.js'
+import type {Courier} from './transport/transport.js'
+
+/** What every part of one member's ring is given. */
+export interface Context {
+  readonly instance: Instance
+  readonly environment: Environment
+  readonly timing: Timing
+  readonly courier: Courier
+  readonly counts: Counts<typeof RING_COUNTERS>
+  nonce(): number
+  warn(warning: Failure): void
+}
+
+/** Up to `count` different items, drawn at random. */
+export function sample<T>({environment}: Context, items: readonly T[], count: number): T[] {
+  const pool = [...items]
+  return Array.from(
+    {length: Math.min(count, pool.length)},
+    () => pool.splice(Math.floor(environment.random() * pool.length), 1)[0]!,
+  )
+}

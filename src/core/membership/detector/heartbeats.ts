@@ -1,0 +1,161 @@
+import type {Timed} from '../../io.js'
+import type {BodyOf} from '../../wire/message.js'
+import {HEARTBEAT, NOT_YOUR_NEIGHBOR} from '../../wire/messages/ring.js'
+import type {Entry} from '../../wire/messages/ring-fields.js'
+import type {Context} from '../context.js'
+import {silenceMs} from '../timing.js'
+import {openPaths, type Path} from '../transport/paths.js'
+import type {Sender} from '../transport/transport.js'
+import {isPresent} from '../view/view.js'
+import type {Replica} from '../view/view-store.js'
+import type {Checks} from './failure-detector.js'
+
+const SILENCES_BEFORE_WARNING = 4
+
+interface Neighbor {
+  readonly entry: Entry
+  readonly path: Path
+}
+
+interface Watch {
+  readonly upstream: Entry
+  silentAtMs: number
+  /** Since its last heartbeat. */
+  silences: number
+}
+
+export interface HeartbeatSink {
+  /** The ring on this adapter has gone quiet. */
+  silent(now: number, adapter: number): void
+  /** A heartbeat came for an earlier holder of this address. */
+  mistaken(now: number, from: Sender): void
+}
+
+/** One ring for each adapter: beats to the downstream neighbour and watches the upstream one. */
+export class Heartbeats implements Timed {
+  private downstream: readonly Neighbor[] = []
+  private watches: (Watch | undefined)[] = []
+  private beatAtMs = Infinity
+
+  constructor(
+    private readonly context: Context,
+    private readonly replica: Replica,
+    private readonly checks: Checks,
+    private readonly sink: HeartbeatSink,
+  ) {
+    context.courier.on(HEARTBEAT, (now, heartbeat, from) => this.onHeartbeat(now, heartbeat, from))
+    context.courier.on(NOT_YOUR_NEIGHBOR, (now, denial, from) => this.onDenial(now, denial, from))
+    replica.onStep((now) => this.findNeighbors(now))
+  }
+
+  get downstreamNeighbors(): Entry[] {
+    return this.downstream.map(({entry}) => entry)
+  }
+
+  isUpstream({instance}: Entry): boolean {
+    return this.watches.some((watch) => watch?.upstream.instance === instance)
+  }
+
+  startOver(now: number): void {
+    for (const watch of this.watches) if (watch) this.trust(now, watch)
+  }
+
+  tick(now: number): void {
+    if (now >= this.beatAtMs) this.beat(now)
+    this.watches.forEach((watch, adapter) => watch && now >= watch.silentAtMs && this.onSilence(now, watch, adapter))
+  }
+
+  nextDeadline(): number {
+    let earliest = this.beatAtMs
+    for (const watch of this.watches) if (watch && watch.silentAtMs < earliest) earliest = watch.silentAtMs
+    return earliest
+  }
+
+  private beat(now: number): void {
+    const {counts, environment, timing} = this.context
+    this.beatAtMs = now + timing.heartbeatMs
+    for (const {entry, path} of this.downstream) {
+      counts.heartbeatsSent++
+      const heartbeat = {to: entry.instance, stamp: this.replica.view.stamp}
+      environment.network.send(path.address, HEARTBEAT, heartbeat, path.adapter)
+    }
+  }
+
+  private findNeighbors(now: number): void {
+    const {self, view} = this.replica
+    const {alive} = view
+    const place = alive.indexOf(self)
+    const nearest = (adapter: number, direction: number): Neighbor | undefined => {
+      for (let steps = 1; steps < alive.length && place >= 0; steps++) {
+        const entry = alive.at((place + direction * steps) % alive.length)!
+        const path = openPaths(self, entry).find((open) => open.adapter === adapter)
+        if (path) return {entry, path}
+      }
+      return undefined
+    }
+    this.downstream = self.adapters.flatMap((_, adapter) => nearest(adapter, 1) ?? [])
+    this.watches = self.adapters.map((_, adapter) => {
+      const upstream = nearest(adapter, -1)?.entry
+      const watch = this.watches[adapter]
+      if (watch?.upstream.instance === upstream?.instance) return watch
+      return upstream && {upstream, silentAtMs: now + silenceMs(this.context.timing), silences: 0}
+    })
+    // Beating at once passes the news along the ring, to any member that the leader's own message missed.
+    this.beatAtMs = now
+  }
+
+  private trust(now: number, watch: Watch): void {
+    watch.silentAtMs = now + silenceMs(this.context.timing)
+    watch.silences = 0
+  }
+
+  private onHeartbeat(now: number, {to, stamp}: BodyOf<typeof HEARTBEAT>, from: Sender): void {
+    if (to !== this.context.instance) {
+      const denial = {to: from.instance, meantFor: to, name: this.replica.self.name}
+      this.context.courier.send(now, from, NOT_YOUR_NEIGHBOR, denial)
+      return this.sink.mistaken(now, from)
+    }
+    const watch = this.watches[from.adapter]
+    if (watch?.upstream.instance === from.instance) this.trust(now, watch)
+    if (this.checks.of(from.instance)) this.checks.noteAlive(now, from.instance, from.adapter)
+    this.replica.observe(now, from, stamp)
+  }
+
+  /** The three facts: it says that it is not in my ring, my view lists its address, and the instance differs. */
+  private onDenial(now: number, {to, meantFor, name}: BodyOf<typeof NOT_YOUR_NEIGHBOR>, from: Sender): void {
+    const listed = this.replica.view.find(meantFor)
+    if (to !== this.context.instance || !isPresent(listed) || from.instance === meantFor) {
+      return void this.context.counts.ringMessagesIgnored++
+    }
+    if (name !== listed.name) return void this.checks.suspect(now, listed)
+    const {instance, address} = from
+    this.checks.sight(now, listed, {
+      instance,
+      address,
+      detectedBy: 'not-your-neighbor',
+      witness: this.replica.self.name,
+    })
+  }
+
+  private onSilence(now: number, watch: Watch, adapter: number): void {
+    const periodMs = silenceMs(this.context.timing)
+    const {upstream} = watch
+    const answer = this.checks.lastAnswer(now, upstream.instance)
+    const aliveByDetour = answer !== undefined && answer.atMs >= now - periodMs && answer.adapter !== adapter
+    watch.silences = aliveByDetour ? watch.silences + 1 : Math.min(watch.silences, 1)
+    if (watch.silences === SILENCES_BEFORE_WARNING) this.warnOfBlock(upstream, adapter)
+    watch.silentAtMs = now + periodMs
+    this.checks.suspect(now, upstream)
+    this.sink.silent(now, adapter)
+  }
+
+  private warnOfBlock(upstream: Entry, adapter: number): void {
+    const {name, adapters} = this.replica.self
+    const {name: device, address} = adapters[adapter]!
+    this.context.warn({
+      code: 'DIRECTION_BLOCKED',
+      message: `UDP from ${upstream.name} to ${name} (${address} on ${device}) is blocked; ${upstream.name} is alive by another path.`,
+      suggestions: [`Let UDP through to ${address}. \`muster doctor\` tests each direction.`],
+    })
+  }
+}

@@ -1,0 +1,29 @@
+import type {Failure} from '../../errors.js'
+import {LIMITS} from '../../limits.js'
+import type {Entry} from '../../wire/messages/ring-fields.js'
+
+export function nameTaken(holder: Entry): Failure {
+  return {
+    code: 'NAME_TAKEN',
+    message: `The name "${holder.name}" is held by ${describe(holder)}, which still answers.`,
+    suggestions: ['Choose another --name, or stop that member first.'],
+  }
+}
+
+export function superseded(successor: Entry): Failure {
+  return {
+    code: 'SUPERSEDED',
+    message: `This run of "${successor.name}" has been superseded: the cluster gave its name to ${describe(successor)}.`,
+    suggestions: ['Run one process for each --name. If the other has gone, start this one again.'],
+  }
+}
+
+export const RING_FULL: Failure = {
+  code: 'LIMIT_EXCEEDED',
+  message: `The cluster has ${LIMITS.members} members, which is the limit.`,
+  suggestions: ['Split the fleet with --cluster.'],
+}
+
+function describe({instance, adapters}: Entry): string {
+  return `instance ${instance} at ${adapters[0]!.address}`
+}

@@ -1,0 +1,94 @@
+import type {Leaver} from '../node/lifecycle.js'
+import type {Entry} from '../wire/messages/ring-fields.js'
+import type {DepartedPeer, Membership, Peer} from './api.js'
+import type {Ring} from './ring.js'
+import {bestAddress} from './transport/paths.js'
+import {isPresent, type View} from './view/view.js'
+
+/** Worked out only when asked for, since most members never ask. */
+interface Digest {
+  readonly view: View
+  members?: readonly Peer[]
+  departed?: readonly DepartedPeer[]
+  readonly peers: Map<string, Peer>
+}
+
+/** The ring, as the other engines see it. */
+export class RingMembership implements Membership, Leaver {
+  private readonly listeners: ((now: number) => void)[] = []
+  private latest: Digest | undefined
+
+  constructor(
+    readonly ring: Ring,
+    private isHeld: boolean,
+  ) {}
+
+  isSettled(): boolean {
+    return this.ring.replica.isFormed && !this.isHeld
+  }
+
+  isLeader(): boolean {
+    return this.ring.replica.isLeader
+  }
+
+  members(): readonly Peer[] {
+    const {digest} = this
+    return (digest.members ??= [...digest.view.entries.keys()].flatMap((name) => this.member(name) ?? []))
+  }
+
+  member(name: string): Peer | undefined {
+    const {view, peers} = this.digest
+    const entry = view.entries.get(name)
+    if (!isPresent(entry)) return undefined
+    if (!peers.has(name)) peers.set(name, {...this.describe(entry), state: entry.state})
+    return peers.get(name)
+  }
+
+  departed(): readonly DepartedPeer[] {
+    const {digest} = this
+    return (digest.departed ??= [...digest.view.entries.values()]
+      .filter((entry) => !isPresent(entry))
+      .map((entry) => ({...this.describe(entry), cause: entry.cause ?? 'left'})))
+  }
+
+  activeBroker(): Peer | undefined {
+    const {view} = this.ring.replica
+    const broker = view.broker ? view.find(view.broker) : undefined
+    return broker && this.member(broker.name)
+  }
+
+  onChange(listener: (now: number) => void): void {
+    this.listeners.push(listener)
+  }
+
+  advertise(now: number, change: Parameters<Membership['advertise']>[1]): void {
+    const {report} = this.ring
+    const {topics = report.bulletin.topics, keys = report.bulletin.keys} = change
+    report.amend(now, {topics, keys})
+  }
+
+  leave(now: number, done: (now: number) => void): void {
+    this.ring.farewell.leave(now, done)
+  }
+
+  changed(now: number): void {
+    for (const listener of this.listeners) listener(now)
+  }
+
+  /** Ends an injected hold on PROCLAIM. */
+  release(now: number): void {
+    this.isHeld = false
+    this.changed(now)
+  }
+
+  private get digest(): Digest {
+    const {view} = this.ring.replica
+    if (this.latest?.view !== view) this.latest = {view, peers: new Map()}
+    return this.latest
+  }
+
+  private describe(entry: Entry): Omit<Peer, 'state'> {
+    const {name, role, instance, bulletin} = entry
+    return {name, role, instance, address: bestAddress(this.ring.replica.self, entry), topics: bulletin.topics}
+  }
+}

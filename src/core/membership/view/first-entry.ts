@@ -1,0 +1,27 @@
+import type {Bulletin, Entry} from '../../wire/messages/ring-fields.js'
+
+type Identity = Pick<Entry, 'name' | 'role' | 'instance' | 'adapters' | 'tags' | 'reborn'>
+
+/** A run's own entry, before any ring has seen it. */
+export function firstEntry(
+  now: number,
+  identity: Identity,
+  bulletin: Pick<Bulletin, 'topics' | 'keys' | 'deaf'>,
+): Entry {
+  return {
+    ...identity,
+    bulletin: {...bulletin, edition: 0, downAdapters: [], faulty: false},
+    state: 'alive',
+    cause: null,
+    revision: 0,
+    seniority: 0,
+    startedAtMs: Math.round(now),
+    changedAtMs: Math.round(now),
+    restarts: 0,
+    restartedAtMs: [],
+    retired: [],
+    unburied: [],
+    detectedBy: 'proclaim',
+    witness: null,
+  }
+}

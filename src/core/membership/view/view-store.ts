@@ -1,0 +1,146 @@
+import type {BodyOf} from '../../wire/message.js'
+import {CHANGES, FETCH, REFERRAL, VIEW} from '../../wire/messages/ring.js'
+import type {Delta, Entry, Snapshot, Stamp} from '../../wire/messages/ring-fields.js'
+import type {Context} from '../context.js'
+import {bestAddress} from '../transport/paths.js'
+import type {Sender} from '../transport/transport.js'
+import {type Change, sameStamp, View} from './view.js'
+
+const DELTAS_KEPT = 64
+const FETCH_GAP_MS = 50
+
+export interface Step {
+  readonly earlier: View
+  readonly view: View
+  readonly changes: readonly Change[]
+}
+
+/**
+ * This member's copy of the view. It only ever moves to a view that descends from it, so nothing that it has reported
+ * can be undone or happen twice; and only rests on one that lists it as alive, so it always has neighbours to watch.
+ */
+export class Replica {
+  view: View
+  private clockOffsetMs = 0
+  private log: Delta[] = []
+  private fetchAtMs = -Infinity
+  private readonly listeners: ((now: number, step: Step) => void)[] = []
+
+  constructor(
+    private readonly context: Context,
+    self: Entry,
+  ) {
+    this.view = loneView(self)
+    const {courier} = context
+    courier.on(CHANGES, (now, changes, from) => this.onChanges(now, changes, from))
+    courier.on(VIEW, (now, snapshot) => this.onSnapshot(now, snapshot))
+    courier.on(FETCH, (now, {stamp}, from) => this.serve(now, from, stamp))
+  }
+
+  /** Whether this member has joined or founded a ring. */
+  get isFormed(): boolean {
+    return this.view.stamp.number > 0
+  }
+
+  get isLeader(): boolean {
+    return this.isFormed && this.view.stamp.leader === this.context.instance
+  }
+
+  get self(): Entry {
+    return this.view.find(this.context.instance)!
+  }
+
+  ringTime(now: number): number {
+    return Math.round(now + this.clockOffsetMs)
+  }
+
+  onStep(listener: (now: number, step: Step) => void): void {
+    this.listeners.push(listener)
+  }
+
+  /** Only before the ring is formed. */
+  rename(name: string): void {
+    this.view = loneView({...this.self, name})
+  }
+
+  /** Takes a view that was made here. */
+  issue(now: number, delta: Delta): void {
+    this.moveTo(now, this.view.apply(delta), delta)
+  }
+
+  /** Starts inside a ring that is already formed, as a simulation at scale does. */
+  startFrom(now: number, view: View): void {
+    this.view = view
+    for (const listener of this.listeners) listener(now, {earlier: view, view, changes: []})
+  }
+
+  /** Somebody has shown the stamp of its view. If that is news, ask for it. */
+  observe(now: number, from: Sender, stamp: Stamp): void {
+    if (now < this.fetchAtMs || this.view.covers(stamp)) return
+    this.fetchAtMs = now + FETCH_GAP_MS
+    this.context.counts.viewsFetched++
+    this.context.courier.insist(now, from, FETCH, {stamp: this.view.stamp})
+  }
+
+  /** Brings a member up to date, by deltas where possible so that it misses no event. */
+  serve(now: number, to: Sender, theirs: Stamp): void {
+    const {view, log} = this
+    if (!view.isAlive(to.instance) || !view.covers(theirs)) return this.refer(now, to)
+    if (sameStamp(theirs, view.stamp)) return
+    const clockMs = this.ringTime(now)
+    const first = log.findIndex(({base}) => sameStamp(base, theirs))
+    if (first < 0) this.context.courier.send(now, to, VIEW, view.snapshot(clockMs))
+    else this.context.courier.send(now, to, CHANGES, {stamp: view.stamp, clockMs, deltas: log.slice(first)})
+  }
+
+  refer(now: number, to: Sender): void {
+    const {leader, stamp} = this.view
+    if (!leader || !this.isFormed) return
+    const address = this.isLeader ? leader.adapters[to.adapter]!.address : bestAddress(this.self, leader)
+    this.context.courier.send(now, to, REFERRAL, {to: to.instance, stamp, leader: address})
+  }
+
+  private onChanges(now: number, {stamp, clockMs, deltas}: BodyOf<typeof CHANGES>, from: Sender): void {
+    const steps: {view: View; delta: Delta}[] = []
+    let {view} = this
+    for (const delta of deltas) {
+      if (sameStamp(delta.base, view.stamp)) steps.push({view: (view = view.apply(delta)), delta})
+    }
+    if (steps.length > 0 && this.isHabitable(view) && steps.every((step) => step.view.find(this.context.instance))) {
+      // A delta may have waited in a queue, and then shows the clock too early.
+      this.clockOffsetMs = Math.max(this.clockOffsetMs, clockMs - now)
+      for (const step of steps) this.moveTo(now, step.view, step.delta)
+    }
+    const concernsMe = !from.group || this.view.find(from.instance) !== undefined
+    if (concernsMe) this.observe(now, from, stamp)
+  }
+
+  private onSnapshot(now: number, snapshot: Snapshot): void {
+    if (this.view.covers(snapshot.stamp)) return
+    const view = View.from(snapshot)
+    if (!view.covers(this.view.stamp) || !this.isHabitable(view)) return void this.context.counts.ringMessagesIgnored++
+    this.clockOffsetMs = snapshot.clockMs - now
+    this.moveTo(now, view, undefined)
+  }
+
+  private isHabitable(view: View): boolean {
+    const self = view.entries.get(this.self.name)
+    const isListed = self?.instance === this.context.instance && self.adapters.length === this.self.adapters.length
+    return isListed && self.state === 'alive' && view.isAlive(view.stamp.leader)
+  }
+
+  private moveTo(now: number, view: View, delta: Delta | undefined): void {
+    const earlier = this.view
+    this.view = view
+    this.log = delta ? [...this.log.slice(1 - DELTAS_KEPT), delta] : []
+    this.fetchAtMs = -Infinity
+    this.context.courier.relax()
+    const names = delta && [...delta.entries.map(({name}) => name), ...delta.removed]
+    const step = {earlier, view, changes: view.changesSince(earlier, names)}
+    for (const listener of this.listeners) listener(now, step)
+  }
+}
+
+function loneView(self: Entry): View {
+  return View.from({stamp: {leader: self.instance, number: 0}, lineage: [], broker: null, entries: [self]})
+}

@@ -1,0 +1,87 @@
+import {MusterError} from '../errors.js'
+import {type Address, rosterGroup} from '../wire/address.js'
+import {INTRODUCE, LOCATE, LOCATED} from '../wire/messages/general.js'
+import type {Station} from './endpoint.js'
+import {call, type Done} from './rpc.js'
+import type {Cancel} from './timers.js'
+
+const WAVE_MS = 60
+const WAVE_WITH_STREAMS = 3
+const MAX_WAVE_MS = 1000
+export const LOCATE_MS = 1000
+
+export interface Search {
+  readonly want: 'member' | 'broker'
+  readonly timeoutMs?: number
+  /** Addresses that have already failed the caller. */
+  readonly avoid?: readonly Address[]
+}
+
+/**
+ * Finds a member that answers, or the active broker's address as some member knows it. The first wave goes where only
+ * the leader and brokers listen; later ones ask anybody, since those may be the very ones that are down.
+ */
+export function locate(station: Station, startMs: number, search: Search, done: Done<Address>): Cancel {
+  const {network, site, timers} = station
+  const timeoutMs = search.timeoutMs ?? LOCATE_MS
+  const nonce = station.nonce()
+  const cleanups: Cancel[] = []
+  let cancelWave: Cancel | undefined
+  let searching = true
+  let heardMember = false
+
+  const cancel = (): void => {
+    searching = false
+    cancelWave?.()
+    for (const cleanup of cleanups) cleanup()
+  }
+  const finish: Done<Address> = (now, result) => {
+    cancel()
+    done(now, result)
+  }
+  const heard = (now: number, member: Address, broker: Address | null): void => {
+    heardMember = true
+    const found = search.want === 'member' ? member : broker
+    if (found && !search.avoid?.includes(found)) finish(now, found)
+  }
+  const askPeer = (now: number, to: Address, wave: number): void => {
+    network.send(to, LOCATE, {nonce, anybody: true})
+    if (wave !== WAVE_WITH_STREAMS) return
+    const introduction = {to, type: INTRODUCE, question: {}, timeoutMs: LOCATE_MS}
+    cleanups.push(
+      call(station, now, introduction, (at, answer) => answer instanceof MusterError || heard(at, to, answer.broker)),
+    )
+  }
+  const ask = (now: number, wave: number): void => {
+    if (site.multicast) {
+      network.send(wave === 0 ? rosterGroup(site.multicast) : site.multicast, LOCATE, {nonce, anybody: wave > 0})
+    }
+    for (const peer of site.peers) {
+      network.resolve(peer, (at, addresses) => addresses.forEach((to) => searching && askPeer(at, to, wave)))
+    }
+    const waitMs = Math.min(MAX_WAVE_MS, Math.max(WAVE_MS, (now - startMs) / 8))
+    cancelWave = timers.at(now + waitMs, (at) => ask(at, wave + 1))
+  }
+
+  cleanups.push(
+    station.onDatagram(LOCATED, (now, body, from) => body.nonce === nonce && heard(now, from.address, body.broker)),
+    timers.at(startMs + timeoutMs, (now) => finish(now, nobody(station, search.want, heardMember))),
+  )
+  ask(startMs, 0)
+  return cancel
+}
+
+function nobody({site, network, lastMismatch}: Station, want: Search['want'], heardMember: boolean): MusterError {
+  if (lastMismatch && !heardMember) return MusterError.from(lastMismatch)
+  const where = `cluster "${site.cluster}" on ${network.adapters[0]?.name}`
+  const elsewhere = 'If it runs elsewhere, check --cluster and --interface, or name a member with --peer HOST.'
+  return want === 'broker'
+    ? new MusterError('NO_BROKER', `No broker answered in ${where}.`, [
+        'Start one with `muster broker`. If one should be running, `muster members` shows what became of it.',
+        ...(heardMember ? [] : [elsewhere]),
+      ])
+    : new MusterError('NO_MEMBERS', `No member answered in ${where}.`, [
+        'Start one with `muster agent` or `muster broker`.',
+        elsewhere,
+      ])
+}

@@ -1,0 +1,67 @@
+import type {Stream} from '../../io.js'
+import type {Instance} from '../../wire/fields.js'
+import type {Subscription, TopicAttributes} from '../api.js'
+import {Journal, type JournalSink} from './feed.js'
+
+/** One run of a subscriber, as the broker knows it across its topics. */
+export interface Registrant {
+  readonly name: string
+  readonly instance: Instance
+  readonly subscriptions: Map<string, Subscription>
+  keepConnection: boolean
+  stream: Stream | undefined
+}
+
+/** A topic that has subscribers. */
+export class TopicGroup {
+  readonly journal: Journal
+  primary: Subscription | undefined
+  listeningOn: TopicAttributes['address']
+  lastPublishedMs = -Infinity
+  /** In order of registration; the value says whether it is leaving. */
+  private readonly members = new Map<Subscription, boolean>()
+  private staying: readonly Subscription[] | undefined
+
+  constructor(
+    readonly topic: string,
+    public attributes: TopicAttributes,
+    firstNews: number,
+    send: JournalSink['send'],
+  ) {
+    this.journal = new Journal(topic, firstNews, {group: () => this.pollAddress(), send})
+  }
+
+  get size(): number {
+    return this.members.size
+  }
+
+  /** The group, unless the topic keeps away from multicast. */
+  pollAddress(): TopicAttributes['address'] {
+    return this.attributes.replication === 'multicast' ? this.attributes.address : undefined
+  }
+
+  subscribers(): readonly Subscription[] {
+    return (this.staying ??= [...this.members].flatMap(([subscription, leaving]) => (leaving ? [] : [subscription])))
+  }
+
+  isStaying(subscription: Subscription): boolean {
+    return this.members.get(subscription) === false
+  }
+
+  add(subscription: Subscription): void {
+    this.members.set(subscription, false)
+    this.staying = undefined
+    this.journal.addReader(subscription.instance, subscription.address, subscription.joinedGroup)
+  }
+
+  markLeaving(subscription: Subscription): void {
+    this.members.set(subscription, true)
+    this.staying = undefined
+  }
+
+  remove(subscription: Subscription): void {
+    this.members.delete(subscription)
+    this.staying = undefined
+    this.journal.removeReader(subscription.instance)
+  }
+}

@@ -1,0 +1,150 @@
+import {MusterError} from '../../errors.js'
+import type {Store} from '../../io.js'
+import {LIMITS} from '../../limits.js'
+import type {Membership, Peer} from '../../membership/api.js'
+import type {Station} from '../../node/endpoint.js'
+import {call} from '../../node/rpc.js'
+import type {Instance} from '../../wire/fields.js'
+import {type Setting, SHARE_SETTINGS} from '../../wire/messages/topic-admin.js'
+import {type Edit, faultIn, Settings} from './settings.js'
+
+const SHARE_TIMEOUT_MS = 5000
+const SHARE_RETRY_MS = 1000
+/** How long a change waits for the standbys to have it, before it is confirmed without them. */
+const STANDBY_WAIT_MS = 500
+
+export type SettingsStore = Store<readonly Setting[]>
+type Finished = (now: number, error?: MusterError) => void
+
+/** Keeps the settings on disk and on every other broker. An edit takes effect only once the disk has it. */
+export class SettingsKeeper {
+  current: Settings
+  private readonly queue: ((now: number) => void)[] = []
+  private writing = false
+  /** What each other broker is known to have. */
+  private readonly copies = new Map<Instance, Settings>()
+  private readonly sharing = new Set<Instance>()
+  private readonly waiters = new Set<(now: number) => void>()
+
+  constructor(
+    private readonly station: Station,
+    private readonly membership: Membership,
+    private readonly store: SettingsStore | undefined,
+    private readonly onChange: (now: number) => void,
+  ) {
+    this.current = Settings.EMPTY.merge(store?.initial ?? [])
+    membership.onChange((now) => this.share(now))
+    station.onRequest(SHARE_SETTINGS, (now, {settings}, reply) =>
+      this.absorb(now, settings, (_at, error) => reply(error ?? {settings: this.current.all()})),
+    )
+  }
+
+  edit(startMs: number, edits: readonly Edit[], done: Finished): void {
+    this.enqueue(startMs, done, (now) => {
+      const edited = this.current.edit(edits, this.station.environment.wallClock())
+      this.write(now, edited, (at, error) => {
+        if (error) return done(at, error)
+        this.adopt(at, edited)
+        this.onceCopied(at, done)
+      })
+    })
+  }
+
+  /** What another broker has stored holds here too, even if this disk cannot take it. */
+  private absorb(startMs: number, theirs: readonly Setting[], done: Finished): void {
+    const sound = theirs.filter((setting) => !faultIn(setting))
+    this.enqueue(startMs, done, (now) => {
+      const merged = this.current.merge(sound)
+      this.write(now, merged, (at, error) => {
+        if (error) this.station.environment.output.warning(error.toJSON())
+        this.adopt(at, merged)
+        done(at)
+      })
+    })
+  }
+
+  private enqueue(now: number, failed: Finished, job: (now: number) => void): void {
+    if (this.queue.length >= LIMITS.pendingChanges) {
+      const message = `${this.station.name} has ${LIMITS.pendingChanges} changes waiting for its disk.`
+      return failed(now, new MusterError('BROKER_BUSY', message, ['Try again, and check the disk of --state-dir.']))
+    }
+    this.queue.push((at) => {
+      try {
+        job(at)
+      } catch (error) {
+        if (!(error instanceof MusterError)) throw error
+        failed(at, error)
+      }
+    })
+    this.drain(now)
+  }
+
+  private drain(now: number): void {
+    while (!this.writing && this.queue.length > 0) this.queue.shift()!(now)
+  }
+
+  private write(now: number, settings: Settings, done: Finished): void {
+    if (!this.store || settings === this.current) return done(now)
+    this.writing = true
+    this.store.save(settings.all(), (at, failure) => {
+      done(at, failure && MusterError.from(failure))
+      this.writing = false
+      this.drain(at)
+    })
+  }
+
+  private adopt(now: number, settings: Settings): void {
+    if (settings === this.current) return
+    this.current = settings
+    this.onChange(now)
+    this.share(now)
+  }
+
+  private otherBrokers(): Peer[] {
+    return this.membership
+      .members()
+      .filter(({role, instance}) => role === 'broker' && instance !== this.station.instance)
+  }
+
+  private onceCopied(startMs: number, done: Finished): void {
+    const finish = (now: number): void => {
+      cancelTimeout()
+      this.waiters.delete(check)
+      done(now)
+    }
+    const check = (now: number): void => {
+      if (this.otherBrokers().every(({instance}) => this.copies.get(instance) === this.current)) finish(now)
+    }
+    const cancelTimeout = this.station.timers.at(startMs + STANDBY_WAIT_MS, finish)
+    this.waiters.add(check)
+    check(startMs)
+  }
+
+  /** The active broker swaps settings with each standby, so it also learns what was set while they were apart. */
+  private share(now: number): void {
+    if (!this.membership.isSettled() || this.membership.activeBroker()?.instance !== this.station.instance) return
+    const others = this.otherBrokers()
+    for (const known of this.copies.keys()) if (!others.some((it) => it.instance === known)) this.copies.delete(known)
+    for (const {instance, address} of others) {
+      const sent = this.current
+      if (this.copies.get(instance) === sent || this.sharing.has(instance)) continue
+      this.sharing.add(instance)
+      const again = (at: number): void => {
+        this.sharing.delete(instance)
+        this.share(at)
+      }
+      const question = {settings: sent.all()}
+      call(
+        this.station,
+        now,
+        {to: address, type: SHARE_SETTINGS, question, timeoutMs: SHARE_TIMEOUT_MS},
+        (at, answer) => {
+          if (answer instanceof MusterError) return void this.station.timers.at(at + SHARE_RETRY_MS, again)
+          this.copies.set(instance, sent)
+          for (const check of this.waiters) check(at)
+          this.absorb(at, answer.settings, again)
+        },
+      )
+    }
+  }
+}

@@ -1,0 +1,19 @@
+import {LIMITS} from '../limits.js'
+import type {Station} from '../node/endpoint.js'
+import {RecentMap} from '../util/recent-map.js'
+import type {TopicEvent} from '../wire/messages/topics.js'
+
+const REMEMBERED_MS = 600_000
+
+/** Emits each topic event once. A subscriber that never got its ADMITTED joins anew, perhaps at another broker. */
+export class TopicEvents {
+  private readonly seen = new RecentMap<string, true>(REMEMBERED_MS, LIMITS.eventHistory)
+
+  constructor(private readonly station: Station) {}
+
+  emit(now: number, topic: string, event: TopicEvent): void {
+    if (this.seen.get(now, event.id)) return
+    this.seen.set(now, event.id, true)
+    this.station.emit(now, {...event, topic})
+  }
+}

@@ -1,0 +1,78 @@
+import type {Counters, Counts} from '../../counters.js'
+import type {Driven} from '../../io.js'
+import type {Address} from '../address.js'
+import {DROP_COUNTERS, WIRE_COUNTERS} from '../counters.js'
+import type {Instance} from '../fields.js'
+import {decodeMessage} from '../message.js'
+import {FINGERPRINT_AT, INSTANCE_AT} from './envelope.js'
+import type {Keyring} from './keyring.js'
+import {decodeNotice, describeMismatch, encodeNotice} from './mismatch.js'
+import {Opener} from './opener.js'
+import {Sealer} from './sealer.js'
+
+// One budget for all senders: anything kept for each would be state that a stranger can create.
+const NOTICES_PER_SECOND = 50
+
+export interface Arrival {
+  readonly address: Address
+  readonly adapter: number
+  readonly group: Address | undefined
+}
+
+/** Stands between raw datagrams and one run: seals what leaves, and opens, decodes or counts what comes. */
+export class DatagramGate {
+  private readonly sealer: Sealer
+  private readonly opener: Opener
+  private readonly wire: Counts<typeof WIRE_COUNTERS>
+  private readonly drops: Counts<typeof DROP_COUNTERS>
+  private noticesLeft = 0
+  private refillAtMs = -Infinity
+
+  constructor(
+    private readonly keyring: Keyring,
+    private readonly instance: Instance,
+    counters: Counters,
+  ) {
+    this.sealer = new Sealer(keyring, instance)
+    this.opener = new Opener(keyring)
+    this.wire = counters.of(WIRE_COUNTERS)
+    this.drops = counters.of(DROP_COUNTERS)
+  }
+
+  seal(now: number, to: Address, code: number, body: Uint8Array): Buffer {
+    const packet = this.sealer.seal(now, to, code, body)
+    this.wire.packetsSent++
+    this.wire.bytesSent += packet.length
+    return packet
+  }
+
+  /** Returns a mismatch notice if the sender is owed one. */
+  receive(now: number, packet: Buffer, {address, adapter, group}: Arrival, target: Driven): Buffer | undefined {
+    const notice = decodeNotice(this.keyring, packet)
+    if (notice) return void target.mismatch(now, describeMismatch(this.keyring, address, notice))
+
+    const opened = this.opener.open(now, packet)
+    if (typeof opened === 'string') {
+      this.drops[opened]++
+      return opened === 'wrongKey' || opened === 'wrongVersion' ? this.object(now, packet, address, target) : undefined
+    }
+    if (opened.instance === this.instance) return undefined
+    const message = decodeMessage(opened.plaintext)
+    if (typeof message === 'string') return void this.drops[message]++
+    this.wire.packetsReceived++
+    target.datagram(now, message, {instance: opened.instance, address, adapter, group})
+    return undefined
+  }
+
+  private object(now: number, packet: Buffer, sender: Address, target: Driven): Buffer | undefined {
+    if (now >= this.refillAtMs) {
+      this.refillAtMs = now + 1000
+      this.noticesLeft = NOTICES_PER_SECOND
+    }
+    if (this.noticesLeft === 0) return undefined
+    this.noticesLeft--
+    const theirs = {version: packet.readUInt8(0), fingerprint: packet.toString('hex', FINGERPRINT_AT, INSTANCE_AT)}
+    target.mismatch(now, describeMismatch(this.keyring, sender, theirs))
+    return encodeNotice(this.keyring)
+  }
+}

@@ -1,0 +1,112 @@
+// Codes 48–79: what clients ask of any member.
+import * as v from 'valibot'
+
+import {LIMITS} from '../../limits.js'
+import * as field from '../fields.js'
+import {type BodyOf, defineControl, defineRequest} from '../message.js'
+import {cause, detector, stamp, tags} from './ring-fields.js'
+
+const identity = {name: field.name, role: field.role, instance: field.instance, address: field.address}
+
+const listed = {
+  ...identity,
+  adapters: field.list(v.object({name: v.string(), address: field.address, up: v.boolean()})),
+  tags,
+  topics: field.list(field.topic),
+  keys: field.list(v.string()),
+  restarts: field.count,
+  restartsAgoMs: field.list(field.millis),
+  /** Since its state last changed. */
+  agoMs: field.millis,
+}
+
+/** `adapter` is one of the answering member's, by name or address. Lists are in the ring's order. */
+export const MEMBERS = defineRequest(
+  48,
+  'MEMBERS',
+  v.object({adapter: v.nullable(v.string())}),
+  v.object({
+    from: field.name,
+    view: stamp,
+    leader: field.name,
+    broker: v.nullable(field.name),
+    members: field.list(v.object({...listed, state: v.picklist(['alive', 'stalled']), uptimeMs: field.millis})),
+    departed: field.list(v.object({...listed, cause: v.union([cause, v.literal('left')])})),
+  }),
+)
+export type Roll = BodyOf<typeof MEMBERS.answer>
+
+const heard = field.list(v.object({...identity, uptimeMs: field.millis, agoMs: field.millis}))
+export const ROSTER = defineRequest(50, 'ROSTER', v.object({}), v.object({working: heard, listening: heard}))
+export type RosterLists = BodyOf<typeof ROSTER.answer>
+
+export const FORGET = defineRequest(52, 'FORGET', v.object({name: field.name}), v.object({instance: field.instance}))
+
+export const IDENTIFY = defineRequest(
+  54,
+  'IDENTIFY',
+  v.object({}),
+  v.object({name: field.name, instance: field.instance, uptimeMs: field.millis}),
+)
+
+const duration = v.pipe(field.millis, v.maxValue(LIMITS.faultMs))
+const fault = v.variant('kind', [
+  v.object({kind: v.literal('restart'), downMs: duration, holdProclaimMs: duration}),
+  v.object({kind: v.literal('crash')}),
+  v.object({kind: v.literal('pause'), forMs: duration}),
+  v.object({kind: v.literal('loss'), rate: v.pipe(v.number(), v.minValue(0), v.maxValue(1)), forMs: duration}),
+  v.object({kind: v.literal('partition'), cutOff: field.list(field.address), named: v.boolean(), forMs: duration}),
+  v.object({kind: v.literal('clear')}),
+  // Asks only whether the member would obey.
+  v.object({kind: v.literal('none')}),
+])
+export type Fault = v.InferOutput<typeof fault>
+
+export const INJECT = defineRequest(
+  56,
+  'INJECT',
+  v.object({name: field.name, fault}),
+  v.object({instance: field.instance}),
+)
+
+const observed = {
+  id: v.string(),
+  member: field.name,
+  instance: field.instance,
+  injected: v.optional(v.literal(true)),
+  observer: field.name,
+  // The range of a Date.
+  wallMs: v.pipe(v.number(), v.minValue(-8.64e15), v.maxValue(8.64e15)),
+}
+const observation = v.variant('type', [
+  v.object({type: v.picklist(['joined', 'left', 'stalled', 'recovered', 'leader-changed']), ...observed}),
+  v.object({type: v.literal('failed'), ...observed, cause}),
+  v.object({
+    type: v.literal('restarted'),
+    ...observed,
+    previousInstance: field.instance,
+    quick: v.boolean(),
+    detectedBy: detector,
+    witness: v.nullable(field.name),
+  }),
+  v.object({type: v.picklist(['adapter-down', 'adapter-up']), ...observed, adapter: v.string()}),
+  v.object({
+    type: v.picklist(['topic-joined', 'topic-left', 'topic-evicted', 'topic-idle', 'topic-live', 'primary-changed']),
+    ...observed,
+    topic: field.topic,
+  }),
+])
+
+/** Opens a stream of EVENTS: first the history, then with `follow` each new event, and an empty batch as a sign of life. */
+export const WATCH = defineControl(58, 'WATCH', v.object({sinceMs: v.nullable(field.millis), follow: v.boolean()}))
+export const EVENTS = defineControl(
+  59,
+  'EVENTS',
+  v.object({
+    events: field.list(observation),
+    fromActiveBroker: v.boolean(),
+    /** Some of the events that were asked for have been forgotten. */
+    cutShort: v.optional(v.boolean()),
+  }),
+)
+export const EVENTS_KEEPALIVE_MS = 500

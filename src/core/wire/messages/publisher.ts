@@ -1,0 +1,143 @@
+// What a publisher and the broker say on their stream. A publisher's `counter` numbers its messages from 0.
+import * as v from 'valibot'
+
+import {LIMITS} from '../../limits.js'
+import * as field from '../fields.js'
+import {type BodyOf, defineControl, defineMessage} from '../message.js'
+import {MAX_LENGTH_BYTES, measurePayloads} from '../payloads.js'
+
+export const MAX_CHUNK_BYTES = 64 * 1024
+/** Small messages are batched up to this; a larger one travels alone. */
+export const BATCH_BYTES = 64 * 1024
+export const MAX_BATCH_BYTES = LIMITS.messageBytes + MAX_LENGTH_BYTES
+
+const {count, list, name} = field
+const counter = v.pipe(count, v.maxValue(2 ** 47))
+
+/** The process's instance and eight more hex digits, since one process may publish many times. */
+export const publisherId = v.pipe(v.string(), v.regex(/^[\da-f]{40}$/))
+
+export const lapse = v.variant('reason', [
+  v.object({reason: v.picklist(['left', 'absent', 'failed', 'timeout', 'pending'])}),
+  v.object({reason: v.literal('write-failed'), error: v.string()}),
+  v.object({reason: v.literal('handler-failed'), exitCode: v.nullable(v.number()), stderrTail: v.string()}),
+])
+
+const share = v.union([
+  v.object({percent: v.pipe(v.number(), v.minValue(0), v.maxValue(100))}),
+  v.object({count: field.count}),
+])
+
+/** Whom a message launched now is meant for, and who is expected but will not get it. */
+const rollCall = v.object({
+  present: list(v.object({name, instance: field.instance})),
+  missing: list(v.object({name, reason: v.picklist(['absent', 'timeout'])})),
+  require: share,
+})
+export type RollCall = v.InferOutput<typeof rollCall>
+
+/** What a publisher that has lost its broker brings to the next one. */
+const resume = v.object({
+  /** Messages below this have their destinations already, and go only to those still owed them. */
+  launched: counter,
+  /** Messages below this have been sent before. */
+  sent: counter,
+  /** How long ago it last heard of a launch. */
+  launchedAgoMs: field.millis,
+  owed: list(
+    v.object({
+      name,
+      instance: field.instance,
+      from: counter,
+      to: counter,
+      /** Messages below this had gone to a broker before that run was known, so an earlier run may have seen them. */
+      doubtBelow: v.optional(counter, 0),
+    }),
+  ),
+  /** Those that lack something which will not be sent again. */
+  writtenOff: list(name),
+})
+export type Resume = v.InferOutput<typeof resume>
+
+export const PUBLISH = defineControl(
+  144,
+  'PUBLISH',
+  v.object({
+    topic: field.topic,
+    id: publisherId,
+    name,
+    require: v.nullable(share),
+    unreliable: v.boolean(),
+    timeoutMs: field.millis,
+    resume: v.nullable(resume),
+  }),
+)
+
+export const PUBLISH_ACCEPTED = defineControl(145, 'PUBLISH_ACCEPTED', v.object({reliable: v.boolean(), rollCall}))
+
+export interface Batch {
+  readonly counter: number
+  readonly count: number
+  readonly payloadBytes: number
+  readonly packed: Buffer
+}
+
+/** counter 6 | packed messages */
+export const BATCH = defineMessage<Batch>({
+  code: 146,
+  name: 'BATCH',
+  encode({counter, packed}) {
+    const bytes = Buffer.allocUnsafe(6 + packed.length)
+    bytes.set(packed, bytes.writeUIntBE(counter, 0, 6))
+    return bytes
+  },
+  decode(bytes) {
+    const packed = bytes.subarray(6)
+    const measure = packed.length > 0 && packed.length <= MAX_BATCH_BYTES ? measurePayloads(packed) : undefined
+    if (!measure || measure.count > BATCH_BYTES || bytes[0]! >= 0x80) return undefined
+    return {counter: bytes.readUIntBE(0, 6), count: measure.count, payloadBytes: measure.payloadBytes, packed}
+  },
+})
+
+export const FILE = defineControl(
+  147,
+  'FILE',
+  v.object({
+    counter,
+    name: v.pipe(v.string(), v.maxBytes(LIMITS.fileNameBytes)),
+    bytes: counter,
+    executable: v.boolean(),
+  }),
+)
+
+export const FILE_CHUNK = defineMessage<Buffer>({
+  code: 148,
+  name: 'FILE_CHUNK',
+  encode: (chunk) => chunk,
+  decode: (bytes) => (bytes.length <= MAX_CHUNK_BYTES ? bytes : undefined),
+})
+
+export const FILE_END = defineControl(149, 'FILE_END', v.object({sha256: v.pipe(v.string(), v.regex(/^[\da-f]{64}$/))}))
+
+/** A subscriber has restarted, and needs this file again from its first byte. */
+export const REREAD = defineControl(150, 'REREAD', v.object({counter}))
+
+/** Also a sign of life, twice a second. */
+export const PROGRESS = defineControl(
+  151,
+  'PROGRESS',
+  v.object({
+    /** Applies to the messages that this report and later ones launch. */
+    rollCall: v.optional(rollCall),
+    launched: counter,
+    /** How much of the open file has gone out, if one is open. */
+    fileBytes: v.optional(count),
+    /** Without a lapse, the name has processed these messages. */
+    verdicts: list(v.object({name, from: counter, to: counter, lapse: v.optional(lapse)})),
+    /** Some subscriber has received more since the last report. */
+    moving: v.boolean(),
+    stragglers: v.optional(list(v.object({name, lagBytes: count}))),
+  }),
+)
+export type Progress = BodyOf<typeof PROGRESS>
+export type Verdict = Progress['verdicts'][number]

@@ -1,0 +1,82 @@
+import * as v from 'valibot'
+
+import * as field from '../fields.js'
+
+/** A time on the ring's clock, which its leader keeps and which means nothing outside that ring. */
+export const ringTime = v.pipe(v.number(), v.finite())
+export const cause = v.picklist(['crashed', 'stalled', 'unreachable'])
+export const detector = v.picklist(['not-your-neighbor', 'proclaim', 'check', 'merge'])
+export const tags = v.record(v.string(), v.string())
+export const adapters = v.pipe(
+  field.list(v.object({name: v.string(), address: field.address})),
+  v.check((all) => all.length > 0),
+)
+
+/** Identifies a view. Number 0 is that of a member that has no ring yet. */
+export const stamp = v.object({leader: field.instance, number: field.count})
+export type Stamp = v.InferOutput<typeof stamp>
+
+/** What a member says of itself and may change. The highest edition holds. */
+export const bulletin = v.object({
+  edition: field.count,
+  topics: field.list(field.topic),
+  keys: field.list(v.string()),
+  downAdapters: field.list(field.count),
+  /** Multicast does not reach it, so views come by unicast. */
+  deaf: v.boolean(),
+  /** It is under an injected fault. */
+  faulty: v.boolean(),
+})
+export type Bulletin = Readonly<v.InferOutput<typeof bulletin>>
+
+/** The latest run of one name, present or departed. */
+export const entry = v.object({
+  name: field.name,
+  role: field.role,
+  instance: field.instance,
+  adapters,
+  tags,
+  bulletin,
+  state: v.picklist(['alive', 'stalled', 'failed', 'left']),
+  cause: v.nullable(cause),
+  /** Counts this run's changes of state. */
+  revision: field.count,
+  /** Its place in the order of succession. */
+  seniority: field.count,
+  startedAtMs: ringTime,
+  changedAtMs: ringTime,
+  restarts: field.count,
+  restartedAtMs: field.list(ringTime),
+  /** Recent earlier runs of this name. */
+  retired: field.list(field.instance),
+  /** Earlier runs that nobody saw end, kept apart so that a crash loop cannot push them out. */
+  unburied: field.list(field.instance),
+  detectedBy: detector,
+  witness: v.nullable(field.name),
+  /** This run began with an injected restart. */
+  reborn: v.boolean(),
+})
+export type Entry = Readonly<v.InferOutput<typeof entry>>
+
+const heading = {stamp, broker: v.nullable(field.instance), entries: field.list(entry)}
+
+export const snapshot = v.object({...heading, lineage: field.list(stamp), clockMs: ringTime})
+export type Snapshot = v.InferOutput<typeof snapshot>
+
+/** `entries` holds those that changed; `lineage` is left out while it stays the same. */
+export const delta = v.object({
+  ...heading,
+  base: stamp,
+  lineage: v.optional(field.list(stamp)),
+  removed: field.list(field.name),
+})
+export type Delta = v.InferOutput<typeof delta>
+
+/** A new run of a listed name, and who noticed it how. */
+export const sighting = v.object({
+  instance: field.instance,
+  address: field.address,
+  detectedBy: detector,
+  witness: field.name,
+})
+export type Sighting = v.InferOutput<typeof sighting>

@@ -1,0 +1,84 @@
+import * as v from 'valibot'
+
+import {LIMITS} from '../../limits.js'
+import {isGroup} from '../address.js'
+import {bodyBytesFor, MIN_MTU} from '../crypto/envelope.js'
+import * as field from '../fields.js'
+import {type BodyOf, defineControl} from '../message.js'
+
+/** How long a new broker waits for the ring's subscribers: enough for one whose first two SYNs are lost. */
+export const REGISTRATION_GRACE_MS = 5000
+
+const positive = v.pipe(v.number(), v.gtValue(0))
+const topics = v.pipe(v.array(field.topic), v.maxLength(LIMITS.topicsPerSubscriber))
+
+/** The attributes that a subscriber acts on. */
+const terms = v.object({
+  address: v.optional(v.pipe(field.address, v.check(isGroup))),
+  require: v.union([v.object({percent: v.pipe(positive, v.maxValue(100))}), v.object({count: field.count})]),
+  windowBytes: v.pipe(positive, v.finite()),
+  ackTimeoutMs: v.pipe(positive, v.finite()),
+  priority: v.pipe(field.count, v.maxValue(7)),
+  rateBytesPerSecond: positive,
+  reliable: v.boolean(),
+  outOfOrder: v.picklist(['buffer', 'drop']),
+  ack: v.picklist(['each', 'cumulative']),
+  replication: v.picklist(['multicast', 'unicast']),
+})
+export type Terms = v.InferOutput<typeof terms>
+
+/** Opens a registration. `returning`: some broker has admitted this run before. */
+export const REGISTER = defineControl(
+  80,
+  'REGISTER',
+  v.object({
+    name: field.name,
+    instance: field.instance,
+    topics,
+    multicast: v.boolean(),
+    maxBodyBytes: v.pipe(field.count, v.minValue(bodyBytesFor(MIN_MTU))),
+    resumable: v.boolean(),
+    keepConnection: v.boolean(),
+    returning: v.boolean(),
+  }),
+)
+export type Application = BodyOf<typeof REGISTER>
+
+const refusals = field.list(v.object({topic: field.topic, failure: field.failure}))
+const grant = {topic: field.topic, terms}
+
+/** The subscriber joins the groups named here before it accepts, so that it misses nothing aimed at it. */
+export const OFFER = defineControl(81, 'OFFER', v.object({granted: field.list(v.object(grant)), refusals}))
+export const ACCEPT = defineControl(82, 'ACCEPT', v.object({}))
+export const ADMITTED = defineControl(
+  83,
+  'ADMITTED',
+  v.object({granted: field.list(v.object({...grant, nextNews: field.count})), refusals, keep: v.boolean()}),
+)
+
+/** The broker lacks this subscriber's registration, or its connection. Only a hint, so a replay does no harm. */
+export const REGISTER_AGAIN = defineControl(84, 'REGISTER_AGAIN', v.object({}))
+
+export const LEAVE = defineControl(85, 'LEAVE', v.object({instance: field.instance}))
+/** Nothing new is aimed at the leaver. `LEFT` follows once what is in flight is complete. */
+export const LEAVING = defineControl(86, 'LEAVING', v.object({}))
+export const LEFT = defineControl(87, 'LEFT', v.object({}))
+
+const topicEvent = v.object({
+  type: v.picklist(['topic-joined', 'topic-left', 'topic-evicted', 'topic-idle', 'topic-live', 'primary-changed']),
+  id: v.pipe(v.string(), v.regex(/^[\da-f]{16}$/)),
+  member: field.name,
+  instance: field.instance,
+})
+const newsItem = v.union([topicEvent, v.object({type: v.literal('terms'), terms})])
+export type TopicEvent = v.InferOutput<typeof topicEvent>
+export type NewsItem = v.InferOutput<typeof newsItem>
+
+/** Items numbered from `first`. The broker no longer has those before `oldest`. */
+export const TOPIC_NEWS = defineControl(
+  88,
+  'TOPIC_NEWS',
+  v.object({topic: field.topic, oldest: field.count, first: field.count, items: field.list(newsItem)}),
+)
+export type News = BodyOf<typeof TOPIC_NEWS>
+export const TOPIC_NEWS_ACK = defineControl(89, 'TOPIC_NEWS_ACK', v.object({topic: field.topic, next: field.count}))

@@ -1,0 +1,89 @@
+import type {PublishProgress, Receipt} from '../../../core/delivery/api.js'
+import {MusterError} from '../../../core/errors.js'
+import {splitLines} from './lines.js'
+import {OutgoingFile} from './outgoing-file.js'
+import {type Payload, Publication, type PublisherOptions, toBytes} from './publisher.js'
+
+const PROGRESS_MS = 100
+
+export type Content =
+  | Payload
+  | {readonly file: string}
+  /** A stream of bytes in which each line, split at LF alone, is a message. */
+  | {readonly lines: AsyncIterable<Payload>}
+  | {readonly messages: Iterable<Payload> | AsyncIterable<Payload>}
+
+export interface PublishOptions extends PublisherOptions {
+  /** Called ten times a second. */
+  readonly onProgress?: (progress: PublishProgress) => void
+}
+
+type Batches = Iterable<Uint8Array[]> | AsyncIterable<Uint8Array[]>
+
+/** Sends the content and says who has it. A receipt that is not `complete` is a result, not an error. */
+export async function publish(topic: string, content: Content, options: PublishOptions = {}): Promise<Receipt> {
+  const source = await prepare(content)
+  const publication = await Publication.open(topic, options).catch(async (error: unknown) => {
+    if (source instanceof OutgoingFile) await source.close()
+    throw error
+  })
+  const {onProgress} = options
+  const reporting = onProgress && setInterval(() => onProgress(publication.progress()), PROGRESS_MS)
+  try {
+    if (source instanceof OutgoingFile) {
+      publication.queueFile(source)
+      return await publication.end()
+    }
+    // The publisher may give up while the source has nothing to say.
+    const readAll = await Promise.race([feed(publication, source), publication.receipt.then(() => false)])
+    const receipt = await publication.end()
+    if (readAll instanceof Error) throw cutShort(readAll, receipt)
+    if (!readAll) {
+      options.onWarning?.({
+        code: 'INPUT_UNREAD',
+        message: 'Gave up before the end of the input; the receipt covers only what was read.',
+        suggestions: [],
+      })
+    }
+    return receipt
+  } finally {
+    clearInterval(reporting)
+  }
+}
+
+async function prepare(content: Content): Promise<OutgoingFile | Batches> {
+  if (typeof content === 'object' && content !== null) {
+    if ('file' in content) return OutgoingFile.open(content.file)
+    if ('lines' in content) return splitLines(content.lines)
+    if ('messages' in content) return singly(content.messages)
+  }
+  return [[toBytes(content)]]
+}
+
+async function* singly(messages: Iterable<Payload> | AsyncIterable<Payload>): AsyncGenerator<Uint8Array[]> {
+  for await (const payload of messages) yield [toBytes(payload)]
+}
+
+/** Says whether the source was read to its end, or how it failed. */
+async function feed(publication: Publication, batches: Batches): Promise<boolean | Error> {
+  try {
+    for await (const payloads of batches) {
+      await publication.drained()
+      if (publication.isOver) return false
+      publication.queue(payloads)
+    }
+    return true
+  } catch (error) {
+    return error instanceof Error ? error : new Error(String(error))
+  }
+}
+
+/** What came before the fault has gone out, and the caller must know that before trying again. */
+function cutShort(cause: Error, {messages, status}: Receipt): MusterError {
+  const {code, message, suggestions} =
+    cause instanceof MusterError
+      ? cause
+      : {code: 'INPUT_FAILED', message: `Cannot read the input: ${cause.message}.`, suggestions: ['Check its source.']}
+  const before = messages === 0 ? 'Nothing was sent.' : `Messages sent before that: ${messages}, status ${status}.`
+  return new MusterError(code, `${message} ${before}`, suggestions, {cause})
+}

@@ -1,0 +1,139 @@
+import {createHash} from 'node:crypto'
+import {type FileHandle, lstat, open, rename, rm} from 'node:fs/promises'
+import {dirname} from 'node:path'
+
+import type {FileDescription} from '../../../core/delivery/consumer.js'
+import type {SaveFolder} from './save-folder.js'
+
+/** Each write is a trip to another thread, so chunks the size of a datagram are gathered first. */
+const GATHER_BYTES = 256 * 1024
+const GATHER_MS = 50
+/** Syncing along the way keeps the last sync, which the publisher waits for, short. */
+const SYNC_BYTES = 4 * 1024 * 1024
+
+/** A file being received. Nothing appears under its name until all of it is on disk and matches its SHA-256. */
+export class DraftFile {
+  private readonly path: string
+  private readonly hash = createHash('sha256')
+  private destination!: string
+  private handle: FileHandle | undefined
+  private steps: Promise<void> = Promise.resolve()
+  private failure: unknown
+  /** Reused, since fresh buffers at this rate keep the garbage collector busy. */
+  private readonly spareBlocks: Buffer[] = []
+  private block: Buffer | undefined
+  private gatheredBytes = 0
+  private gatheredChunks = 0
+  private gatherTimer: NodeJS.Timeout | undefined
+  private writtenBytes = 0
+  private syncedBytes = 0
+  private syncing: Promise<void> | undefined
+
+  constructor(
+    folder: SaveFolder,
+    owner: string,
+    private readonly file: FileDescription,
+    /** The draft is not created before this, lest a sweep take it for an old one. */
+    swept: Promise<unknown>,
+    /** The next so many chunks are done with: written, or dropped after a failure, which only `commit` reports. */
+    private readonly onWritten: (chunks: number) => void,
+  ) {
+    this.path = folder.draftPath(owner)
+    void this.step(async () => {
+      await swept
+      this.destination = folder.destination(file.name)
+      this.handle = await open(this.path, 'wx', file.executable ? 0o777 : 0o666)
+      await this.inheritAccess(this.handle)
+    })
+  }
+
+  write(chunk: Buffer): void {
+    if (this.block && this.gatheredBytes + chunk.length > this.block.length) this.flush()
+    if (!this.block) {
+      const spare = chunk.length <= GATHER_BYTES ? this.spareBlocks.pop() : undefined
+      this.block = spare ?? Buffer.allocUnsafe(Math.max(GATHER_BYTES, chunk.length))
+      this.gatherTimer = setTimeout(() => this.flush(), GATHER_MS)
+    }
+    this.block.set(chunk, this.gatheredBytes)
+    this.gatheredBytes += chunk.length
+    this.gatheredChunks++
+  }
+
+  /** Puts the file in place and returns its path. */
+  async commit(sha256: string): Promise<string> {
+    this.flush()
+    await this.step(async () => {
+      const actual = this.hash.digest('hex')
+      if (actual !== sha256 || this.writtenBytes !== this.file.bytes) {
+        throw new Error(`got ${this.writtenBytes} bytes with SHA-256 ${actual}, not ${this.file.bytes} with ${sha256}`)
+      }
+      await Promise.all([this.syncing, this.handle!.sync()])
+      await this.handle!.close()
+      if (this.failure) throw this.failure
+      // A rename replaces a symbolic link and never follows it.
+      await rename(this.path, this.destination)
+      const folder = await open(dirname(this.destination), 'r')
+      await folder.sync().finally(() => folder.close())
+    })
+    if (!this.failure) return this.destination
+    await this.remove()
+    throw this.failure
+  }
+
+  async discard(): Promise<void> {
+    this.failure ??= new Error('the transfer was abandoned')
+    this.flush()
+    await this.steps
+    await this.remove()
+  }
+
+  /** Steps run in order. The first to fail gives the disk space back at once, and those after it are skipped. */
+  private step(action: () => Promise<void>): Promise<void> {
+    this.steps = this.steps
+      .then(() => (this.failure ? undefined : action()))
+      .catch((error: unknown) => {
+        this.failure ??= error
+        return this.remove()
+      })
+    return this.steps
+  }
+
+  private flush(): void {
+    const {block, gatheredBytes, gatheredChunks} = this
+    if (!block) return
+    clearTimeout(this.gatherTimer)
+    this.block = undefined
+    this.gatheredBytes = this.gatheredChunks = 0
+    void this.step(() => this.append(block.subarray(0, gatheredBytes))).then(() => {
+      this.spareBlocks.push(block)
+      this.onWritten(gatheredChunks)
+    })
+  }
+
+  private async append(block: Buffer): Promise<void> {
+    this.hash.update(block)
+    await this.handle!.writeFile(block)
+    this.writtenBytes += block.length
+    if (this.syncing || this.writtenBytes - this.syncedBytes < SYNC_BYTES) return
+    this.syncedBytes = this.writtenBytes
+    this.syncing = this.handle!.datasync().then(
+      () => (this.syncing = undefined),
+      // The kernel reports a write error to one sync only.
+      (error: unknown) => void (this.failure ??= error),
+    )
+  }
+
+  /** A new version of a private file stays private, and stays readable to the service that owns it. */
+  private async inheritAccess(handle: FileHandle): Promise<void> {
+    const old = await lstat(this.destination).catch(() => undefined)
+    if (!old?.isFile()) return
+    // Only root may give a file away; anybody else keeps it.
+    await handle.chown(old.uid, old.gid).catch(() => {})
+    const executeWhereReadable = (old.mode & 0o444) >> 2
+    await handle.chmod((old.mode & 0o666) | (this.file.executable ? executeWhereReadable : 0))
+  }
+
+  private async remove(): Promise<void> {
+    await Promise.allSettled([this.handle?.close(), rm(this.path, {force: true})])
+  }
+}

@@ -1,0 +1,216 @@
+import type {Consumer, FileSink, Gap, IncomingFile, Messages, Refusal, Settle} from '../../../core/delivery/api.js'
+import {DraftFile} from './draft-file.js'
+import type {SaveFolder} from './save-folder.js'
+
+export interface Message {
+  readonly topic: string
+  readonly sequence: number
+  readonly publisher: string
+  /** An earlier run of this subscriber may have seen it. */
+  readonly redelivered: boolean
+  readonly data: Buffer
+}
+
+export interface SavedFile extends Omit<Message, 'data'> {
+  readonly path: string
+  readonly bytes: number
+  readonly sha256: string
+}
+
+type Verdict = Promise<Refusal | undefined>
+
+/** Does the work that makes a message processed. It gets one thing at a time, in order, and never rejects. */
+export type Recipient = {
+  file(file: SavedFile): Verdict
+  gap(gap: Gap): Promise<void>
+  /** True while work that has a time limit of its own is under way. */
+  isWorking(): boolean
+} & (
+  | {message(message: Message): Verdict}
+  /** For cheap work: all that has arrived since the last call, with one verdict. */
+  | {messages(batches: readonly Messages[]): Verdict}
+)
+
+export interface Quota {
+  /** How many more messages and files to take; the rest are refused as `left`. */
+  remaining: number
+  /** None has failed so far, and there has been no gap. */
+  flawless: boolean
+}
+
+/** What outlives an injected restart. */
+export interface InboxSettings {
+  readonly recipient: Recipient
+  readonly folder: SaveFolder | undefined
+  readonly quota: Quota
+  onQuotaMet(): void
+  onRefusal(what: string, refusal: Refusal): void
+}
+
+export interface InboxHost {
+  act(action: (now: number) => void): void
+  /** The subscriber's name, which is final by the time anything arrives. */
+  name(): string
+}
+
+interface Delivery {
+  readonly messages: Messages
+  readonly settle: Settle
+}
+
+const LEFT: Refusal = {reason: 'left'}
+
+export function writeFailure(error: unknown): Refusal {
+  return {reason: 'write-failed', error: (error as Error).message}
+}
+
+/** Hands one run's messages, files and gaps to the recipient in order, and tells core what became of each. */
+export class Inbox implements Consumer {
+  /** Core's back-pressure bounds this. Messages in a row share an entry. */
+  private readonly queue: (Delivery[] | (() => Promise<void>))[] = []
+  private readonly drafts = new Set<DraftFile>()
+  private swept: Promise<unknown> | undefined
+  private serving = false
+  private committing = false
+  private closed = false
+
+  constructor(
+    private readonly host: InboxHost,
+    private readonly settings: InboxSettings,
+  ) {}
+
+  messages(_now: number, messages: Messages, settle: Settle): void {
+    const last = this.queue.at(-1)
+    if (Array.isArray(last)) last.push({messages, settle})
+    else this.enqueue([{messages, settle}])
+  }
+
+  file(_now: number, file: IncomingFile): FileSink {
+    const {folder} = this.settings
+    const unwritten: ((now: number) => void)[] = []
+    const onWritten = (chunks: number): void =>
+      this.host.act((now) => unwritten.splice(0, chunks).forEach((written) => written(now)))
+    const draft = folder && new DraftFile(folder, this.host.name(), file, this.sweep(), onWritten)
+    if (draft) this.drafts.add(draft)
+    return {
+      write: (chunk, written) => {
+        unwritten.push(written)
+        if (draft) draft.write(chunk)
+        else queueMicrotask(() => onWritten(1))
+      },
+      end: (_at, sha256, settle) =>
+        this.enqueue(async () => {
+          const refusal = await this.takeFile(file, draft, sha256)
+          this.host.act((now) => settle(now, refusal))
+          this.account(1, `File ${JSON.stringify(file.name)} on ${file.topic}`, refusal)
+        }),
+      abort: () => void this.discard(draft),
+    }
+  }
+
+  gap(_now: number, gap: Gap): void {
+    this.enqueue(async () => {
+      if (this.settings.quota.remaining === 0) return
+      this.settings.quota.flawless = false
+      await this.settings.recipient.gap(gap)
+    })
+  }
+
+  isWorking(): boolean {
+    return this.committing || this.settings.recipient.isWorking()
+  }
+
+  /** Once for each run. A folder that cannot be listed may still be written to. */
+  sweep(): Promise<unknown> {
+    this.swept ??= Promise.allSettled([this.settings.folder?.sweep(this.host.name())])
+    return this.swept
+  }
+
+  /** Drops what has not been started, which the broker still counts as undelivered. */
+  async close(): Promise<void> {
+    this.closed = true
+    this.queue.length = 0
+    await Promise.all([...this.drafts].map((draft) => this.discard(draft)))
+  }
+
+  private enqueue(entry: (typeof this.queue)[number]): void {
+    this.queue.push(entry)
+    if (this.serving) return
+    this.serving = true
+    // After the sockets have been read, so that a burst of datagrams becomes one write.
+    setImmediate(() => void this.serve())
+  }
+
+  private async serve(): Promise<void> {
+    for (let entry; (entry = this.queue.shift());) await (Array.isArray(entry) ? this.takeMessages(entry) : entry())
+    this.serving = false
+  }
+
+  private async takeMessages(deliveries: readonly Delivery[]): Promise<void> {
+    const {recipient, quota} = this.settings
+    if ('messages' in recipient) return this.takeTogether(deliveries, recipient)
+    for (const {messages, settle} of deliveries) {
+      const {payloads, ...origin} = messages
+      for (const [index, data] of [...payloads].entries()) {
+        if (this.closed) return
+        const sequence = origin.sequence + index
+        const refusal = quota.remaining > 0 ? await recipient.message({...origin, sequence, data}) : LEFT
+        this.host.act((now) => settle(now, 1, refusal))
+        this.account(1, `Message ${sequence} on ${origin.topic}`, refusal)
+      }
+    }
+  }
+
+  private async takeTogether(
+    deliveries: readonly Delivery[],
+    recipient: Extract<Recipient, {messages: unknown}>,
+  ): Promise<void> {
+    let count = 0
+    const taken = deliveries.map(({messages}) => {
+      const room = this.settings.quota.remaining - count
+      const share = {...messages, payloads: messages.payloads.slice(0, room)}
+      count += share.payloads.length
+      return share
+    })
+    const refusal = count > 0 ? await recipient.messages(taken) : LEFT
+    this.host.act((now) =>
+      deliveries.forEach(({messages, settle}, index) => {
+        const {length} = taken[index]!.payloads
+        if (length > 0) settle(now, length, refusal)
+        if (length < messages.payloads.length) settle(now, messages.payloads.length - length, LEFT)
+      }),
+    )
+    this.account(count, `Message ${taken[0]!.sequence} on ${taken[0]!.topic}`, refusal)
+  }
+
+  private async takeFile(file: IncomingFile, draft: DraftFile | undefined, sha256: string): Verdict {
+    if (this.settings.quota.remaining === 0) return this.discard(draft).then(() => LEFT)
+    if (!draft) return {reason: 'write-failed', error: 'the subscriber takes no files; give it --save-to DIR'}
+    let path: string
+    try {
+      this.committing = true
+      path = await draft.commit(sha256)
+    } catch (error) {
+      return writeFailure(error)
+    } finally {
+      this.committing = false
+      this.drafts.delete(draft)
+    }
+    const {topic, sequence, publisher, redelivered, bytes} = file
+    return this.settings.recipient.file({topic, sequence, publisher, redelivered, path, bytes, sha256})
+  }
+
+  private account(count: number, what: string, refusal: Refusal | undefined): void {
+    if (refusal?.reason === 'left' || this.closed) return
+    const {quota, onRefusal, onQuotaMet} = this.settings
+    if (refusal) onRefusal(what, refusal)
+    quota.flawless &&= !refusal
+    quota.remaining -= count
+    if (quota.remaining === 0) onQuotaMet()
+  }
+
+  private async discard(draft: DraftFile | undefined): Promise<void> {
+    await draft?.discard()
+    if (draft) this.drafts.delete(draft)
+  }
+}

@@ -1,0 +1,85 @@
+import type {Refusal} from '../../../core/delivery/api.js'
+import {MusterError} from '../../../core/errors.js'
+import {attachSubscriber, checkTopics} from '../../../core/roles/subscriber.js'
+import {type MemberOptions, runMember, type RunningMember} from '../../member.js'
+import {Inbox, type Quota, type Recipient} from './inbox.js'
+import {SaveFolder} from './save-folder.js'
+
+/** Leaves room in a default name for the host's name and a number. */
+const NAME_SUFFIX_BYTES = 180
+
+export interface SubscriberOptions extends MemberOptions {
+  /** The folder that files are saved in. Without one they are refused, and their receipts say so. */
+  readonly saveTo?: string
+  /** Leaves after this many messages and files. */
+  readonly count?: number
+  /** Keeps the TCP connection to the broker open, and answers polls over it. */
+  readonly keepConnection?: boolean
+  /** Whatever is published from now on is meant for this subscriber too. */
+  readonly onSubscribed?: (topic: string) => void
+}
+
+export interface Subscribing {
+  readonly member: RunningMember
+  /** Settles like `member.closed`, once no unfinished file is left either. */
+  readonly closed: Promise<void>
+  readonly quota: Readonly<Quota>
+}
+
+/** Resolves once the member is ready, which may be before there is a broker. */
+export async function startSubscriber(
+  topics: readonly string[],
+  recipient: Recipient,
+  options: SubscriberOptions,
+): Promise<Subscribing> {
+  const {count = Infinity, saveTo, keepConnection} = options
+  checkTopics(topics)
+  if (count !== Infinity && !(Number.isInteger(count) && count > 0)) {
+    throw new MusterError('BAD_USAGE', `A count of ${count} makes no sense.`, ['Use a whole number from 1 up.'])
+  }
+  let emptied: Promise<unknown> | undefined
+  const settings = {
+    recipient,
+    folder: saveTo === undefined ? undefined : await SaveFolder.open(saveTo),
+    quota: {remaining: count, flawless: true},
+    onQuotaMet: () => void starting.then((member) => member.leave()).catch(() => {}),
+    onRefusal: (what: string, refusal: Refusal) => options.onWarning?.(refusalWarning(what, refusal)),
+  }
+  const starting: Promise<RunningMember> = runMember(options, {
+    role: 'subscriber',
+    nameSuffix: shorten(topics[0]!),
+    topics: [...new Set(topics)],
+    attach({host, station, now, membership, lifecycle, wantedName}) {
+      const inbox = new Inbox({act: (action) => host.act(action), name: () => station.name}, settings)
+      emptied = Promise.all([emptied, host.stopped.then(() => inbox.close())])
+      return attachSubscriber(station, now, membership, lifecycle, {
+        topics,
+        keepConnection,
+        consumer: inbox,
+        resumable: () => station.name === wantedName,
+        onSubscribed(topic) {
+          // Not before now: a twin must not sweep away the drafts of the one that holds the name.
+          void inbox.sweep()
+          options.onSubscribed?.(topic)
+        },
+      })
+    },
+  })
+  const member = await starting
+  const closed = member.closed.finally(() => emptied)
+  closed.catch(() => {})
+  return {member, closed, quota: settings.quota}
+}
+
+function shorten(topic: string): string {
+  return topic.slice(0, new TextEncoder().encodeInto(topic, new Uint8Array(NAME_SUFFIX_BYTES)).read)
+}
+
+function refusalWarning(what: string, refusal: Refusal): MusterError {
+  const remedy = 'Its receipt names this subscriber as missing. Mend the cause and publish it again.'
+  if (refusal.reason === 'write-failed') {
+    return new MusterError('WRITE_FAILED', `${what} was not written: ${refusal.error}.`, [remedy])
+  }
+  const status = 'exitCode' in refusal && refusal.exitCode !== null ? ` with status ${refusal.exitCode}` : ''
+  return new MusterError('HANDLER_FAILED', `${what}: the handler failed${status}.`, [remedy])
+}

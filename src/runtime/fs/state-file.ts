@@ -1,0 +1,103 @@
+import {createHash} from 'node:crypto'
+import {open, readdir, readFile, rename, rm, stat} from 'node:fs/promises'
+import {dirname, join, resolve} from 'node:path'
+
+import * as v from 'valibot'
+
+import {MusterError} from '../../core/errors.js'
+import {LIMITS} from '../../core/limits.js'
+import {faultIn} from '../../core/topics/broker/settings.js'
+import {type Setting, setting} from '../../core/wire/messages/topic-admin.js'
+import {makeFolder} from './make-folder.js'
+
+const FORMAT = 'muster-broker-state'
+const VERSION = 1
+/** Two brokers that were each at the limit may have merged since. */
+const LARGEST_FILE_BYTES = 4 * LIMITS.brokerStateBytes
+
+const header = v.object({format: v.literal(FORMAT), version: v.pipe(v.number(), v.integer(), v.minValue(1))})
+const body = v.object({settings: v.array(setting)})
+
+/** Readable, and safe as one part of a path whatever the name holds. */
+function slug(name: string): string {
+  const hash = createHash('sha256').update(name).digest('hex').slice(0, 8)
+  return `${name.replaceAll(/[^\w-]/g, '_').slice(0, 64)}-${hash}`
+}
+
+export function stateFolder(stateDir: string, cluster: string): string {
+  return resolve(stateDir, slug(cluster))
+}
+
+/** Each broker writes a file of its own, so that two on one host never overwrite each other. */
+export function statePath(folder: string, broker: string): string {
+  return join(folder, `${slug(broker)}.json`)
+}
+
+/** Reads every broker's file, since a default name, and with it the file, may differ from the last run's. */
+export async function readStateFolder(folder: string): Promise<Setting[]> {
+  const files = await readdir(folder).catch((error: NodeJS.ErrnoException) => {
+    if (error.code === 'ENOENT') return []
+    throw unreadable(folder, error)
+  })
+  const paths = files.filter((file) => file.endsWith('.json')).map((file) => join(folder, file))
+  return (await Promise.all(paths.map(readStateFile))).flat()
+}
+
+export async function readStateFile(path: string): Promise<Setting[]> {
+  const corrupt = (why: string): MusterError =>
+    new MusterError('STATE_CORRUPT', `The state file ${path} is corrupt: ${why}`, [
+      'Restore it, or move it away. A running broker then sends its copy; with none, attributes and bans start empty.',
+    ])
+  let document: unknown
+  try {
+    const found = await stat(path)
+    if (!found.isFile() || found.size > LARGEST_FILE_BYTES) throw corrupt('it is too large, or not a plain file.')
+    document = JSON.parse(await readFile(path, 'utf8'))
+  } catch (error) {
+    if (error instanceof MusterError) throw error
+    throw error instanceof SyntaxError ? corrupt('it is not JSON.') : unreadable(path, error)
+  }
+  if (!v.is(header, document)) throw corrupt('it has no format and version.')
+  if (document.version > VERSION) {
+    const message = `The state file ${path} is of version ${document.version}, newer than this muster's ${VERSION}.`
+    throw new MusterError('STATE_TOO_NEW', message, ['Run the newer muster again, or choose another --state-dir.'])
+  }
+  const parsed = v.safeParse(body, document, {abortEarly: true})
+  if (!parsed.success) throw corrupt(`${v.getDotPath(parsed.issues[0])} is not valid.`)
+  const fault = parsed.output.settings.map(faultIn).find(Boolean)
+  if (fault) throw corrupt(fault)
+  return parsed.output.settings
+}
+
+// Not write-file-atomic: it ignores a short write, and so on a nearly full disk renames a cut-off file into place.
+export async function writeStateFile(path: string, settings: readonly Setting[]): Promise<void> {
+  const lines = settings.map((it) => JSON.stringify(it)).join(',\n')
+  const temporary = `${path}.${process.pid}.tmp`
+  try {
+    await makeFolder(dirname(path))
+    await sync(temporary, `{"format":"${FORMAT}","version":${VERSION},"settings":[\n${lines}\n]}\n`)
+    await rename(temporary, path)
+  } catch (error) {
+    await rm(temporary, {force: true}).catch(() => {})
+    const message = `Cannot write the state file ${path}, so it keeps its old content: ${(error as Error).message}.`
+    throw new MusterError('STATE_NOT_SAVED', message, ['Free some space there, or choose another --state-dir.'])
+  }
+  // The new content is in place either way; some file systems cannot sync a folder.
+  await sync(dirname(path)).catch(() => {})
+}
+
+async function sync(path: string, content?: string): Promise<void> {
+  const handle = await open(path, content === undefined ? 'r' : 'w')
+  try {
+    if (content !== undefined) await handle.writeFile(content)
+    await handle.sync()
+  } finally {
+    await handle.close()
+  }
+}
+
+function unreadable(path: string, error: unknown): MusterError {
+  return new MusterError('STATE_UNREADABLE', `Cannot read the state at ${path}: ${(error as Error).message}.`, [
+    'Check its owner and mode, or choose another --state-dir.',
+  ])
+}

@@ -1,0 +1,114 @@
+import type {Observation, RestartDetector} from '../../core/events.js'
+import {type Client, withClient} from '../client.js'
+import {monotonicMs} from '../net/driver.js'
+import {checkFaultLength, type InjectOptions, order} from './inject.js'
+import {askRoll, findPresent, type Present} from './member-list.js'
+import {watch} from './watch.js'
+
+const DEFAULT_DOWN_MS = 50
+const DEFAULT_TIMEOUT_MS = 5000
+const MAX_OBSERVERS = 256
+/** Hundreds of handshakes at once take so long that every observer would count as silent. */
+const HANDSHAKES_AT_ONCE = 16
+
+export interface InjectRestartOptions extends InjectOptions {
+  /** How long its sockets stay closed. */
+  readonly downMs?: number
+  /** How long the new run keeps its PROCLAIMs to itself, so that only its upstream neighbour can catch it. */
+  readonly holdProclaimMs?: number
+  /** How long the others get to notice, after `downMs` and `holdProclaimMs`. */
+  readonly timeoutMs?: number
+}
+
+/** What the other members saw. The fields that describe it are null when nobody did. */
+export interface RestartReport {
+  readonly member: string
+  readonly previousInstance: string
+  readonly instance: string | null
+  /** Every observer reported the restart. */
+  readonly detected: boolean
+  readonly detectedBy: RestartDetector | null
+  readonly witness: string | null
+  /** From the old run's end to the first observer's report. */
+  readonly detectMs: number | null
+  /** And to the last one's. */
+  readonly convergeMs: number | null
+  /** How many members were watched: all others that are alive, up to 256. */
+  readonly observers: number
+  readonly missing: readonly {readonly name: string; readonly reason: 'timeout'}[]
+}
+
+interface Sighting {
+  readonly event: Observation & {type: 'restarted'}
+  readonly atMs: number
+}
+
+/** Restarts a member inside its process, with no goodbye, and reports how the cluster caught it. */
+export async function injectRestart(options: InjectRestartOptions): Promise<RestartReport> {
+  const {member, downMs = DEFAULT_DOWN_MS, holdProclaimMs = 0, timeoutMs = DEFAULT_TIMEOUT_MS} = options
+  checkFaultLength(downMs, '--down')
+  checkFaultLength(holdProclaimMs, '--hold-proclaim')
+  return withClient(options, async (client) => {
+    const roll = await askRoll(client)
+    const target = findPresent(roll, member)
+    const others = roll.members.filter((other) => other !== target && other.state === 'alive')
+    const stride = Math.ceil(others.length / MAX_OBSERVERS)
+    const observers = others.filter((_, index) => index % stride === 0)
+    let giveUpAtMs = Infinity
+    const watches: ReturnType<typeof watchForRestart>[] = []
+    while (watches.length < observers.length) {
+      const next = observers.slice(watches.length, watches.length + HANDSHAKES_AT_ONCE)
+      watches.push(...next.map((observer) => watchForRestart(client, observer, target, () => giveUpAtMs)))
+      await Promise.all(watches.map(({begun}) => begun))
+    }
+
+    const {instance: previousInstance} = await order(client, target, {kind: 'restart', downMs, holdProclaimMs})
+    const downAtMs = monotonicMs()
+    giveUpAtMs = downAtMs + downMs + holdProclaimMs + timeoutMs
+    const sightings = await Promise.all(watches.map(({sighting}) => sighting))
+
+    const made = sightings.filter((sighting) => sighting !== undefined).sort((a, b) => a.atMs - b.atMs)
+    const missing = observers
+      .filter((_, index) => !sightings[index])
+      .map(({name}) => ({name, reason: 'timeout' as const}))
+    const detected = made.length > 0 && missing.length === 0
+    const {instance = null, detectedBy = null, witness = null} = made[0]?.event ?? {}
+    const elapsed = (sighting?: Sighting): number | null =>
+      sighting ? Math.max(0, Math.round(sighting.atMs - downAtMs)) : null
+    const times = {detectMs: elapsed(made[0]), convergeMs: detected ? elapsed(made.at(-1)) : null}
+    return {
+      member,
+      previousInstance,
+      instance,
+      detected,
+      detectedBy,
+      witness,
+      ...times,
+      observers: observers.length,
+      missing,
+    }
+  })
+}
+
+function watchForRestart(
+  client: Client,
+  observer: Present,
+  target: Present,
+  giveUpAtMs: () => number,
+): {begun: Promise<void>; sighting: Promise<Sighting | undefined>} {
+  let begin!: () => void
+  let sighting: Sighting | undefined
+  const begun = new Promise<void>((resolve) => (begin = resolve))
+  const watching = watch(client, observer.address, {sinceMs: 0, follow: true}, ({events}, atMs) => {
+    begin()
+    for (const event of events) {
+      if (event.type === 'restarted' && event.member === target.name && event.instance !== target.instance) {
+        sighting ??= {event, atMs}
+      }
+    }
+    return !sighting && atMs < giveUpAtMs()
+  })
+  // An observer that goes away has missed the restart, which the report says.
+  const ended = watching.catch(() => {}).finally(begin)
+  return {begun, sighting: ended.then(() => sighting)}
+}

@@ -1,0 +1,113 @@
+import {checkName} from '../../core/names.js'
+import {checkAttribute} from '../../core/topics/attributes.js'
+import type {RequestType} from '../../core/wire/message.js'
+import {EVICT, GET_TOPIC, LIST_TOPICS, SET_TOPIC, UNBAN} from '../../core/wire/messages/topic-admin.js'
+import {withClient} from '../client.js'
+import type {ClusterOptions} from '../setup.js'
+import {askBroker} from './ask-broker.js'
+
+/** A change waits for the broker's disk and its standbys. */
+const CHANGE_MS = 10_000
+
+export interface TopicOptions extends ClusterOptions {
+  readonly topic: string
+}
+
+export interface TopicSummary {
+  readonly topic: string
+  /** Null when the broker runs without multicast. */
+  readonly address: string | null
+  /** By the last poll; `unknown` before the first. */
+  readonly status: 'live' | 'idle' | 'unknown'
+  /** The topic's attribute. */
+  readonly quorum: number
+  readonly subscribers: readonly {
+    readonly name: string
+    /** It has a kept connection. */
+    readonly connected: boolean
+    readonly lagBytes: number
+    /** The recent share of packets that it lost, from 0 to 1. */
+    readonly loss: number
+  }[]
+  /** Expected, and not registered. */
+  readonly absent: readonly string[]
+  /** Subscribers that made no progress in time, and are sent nothing until they have caught up. */
+  readonly cutOff: readonly string[]
+  readonly primary: string | null
+  readonly lastPoll: {
+    readonly agoMs: number
+    readonly quorum: number
+    readonly responders: number
+    readonly elapsedMs: number
+  } | null
+  /** Totals since this broker became the active one. */
+  readonly messages: number
+  readonly bytes: number
+  readonly bytesPerSecond: number
+}
+
+export interface TopicList {
+  readonly broker: string
+  readonly topics: readonly TopicSummary[]
+}
+
+export interface TopicDetails {
+  readonly topic: string
+  /** Every attribute, written as `setTopic` takes it. */
+  readonly attributes: Readonly<Record<string, string>>
+  /** Those that were set, as against defaults. */
+  readonly changed: readonly string[]
+  readonly subscribers: readonly string[]
+  readonly absent: readonly string[]
+  readonly primary: string | null
+  readonly banned: readonly string[]
+}
+
+export interface Eviction {
+  readonly topic: string
+  readonly member: string
+  /** False when a name was banned that was not subscribed. */
+  readonly evicted: boolean
+  readonly banned: boolean
+}
+
+export interface Unbanning {
+  readonly topic: string
+  readonly member: string
+  /** False when it was not banned. */
+  readonly unbanned: boolean
+}
+
+function ask<Q, A>(options: ClusterOptions, type: RequestType<Q, A>, question: Q, timeoutMs?: number): Promise<A> {
+  return withClient(options, (client) => askBroker(client, type, question, timeoutMs))
+}
+
+export function listTopics(options: ClusterOptions = {}): Promise<TopicList> {
+  return ask(options, LIST_TOPICS, {})
+}
+
+export async function getTopic(options: TopicOptions): Promise<TopicDetails> {
+  return ask(options, GET_TOPIC, {topic: checkName('topic', options.topic)})
+}
+
+/** Changes all of these attributes or none. The value `default` withdraws one. */
+export async function setTopic(
+  options: TopicOptions & {readonly attributes: Readonly<Record<string, string | number | boolean>>},
+): Promise<TopicDetails> {
+  const changes = Object.entries(options.attributes).map(([key, value]): [string, string] => [key, String(value)])
+  for (const [key, text] of changes) checkAttribute(key, text)
+  return ask(options, SET_TOPIC, {topic: checkName('topic', options.topic), changes}, CHANGE_MS)
+}
+
+/** Removes one run of a subscriber from a topic, without its part. `ban` also keeps its later runs out. */
+export async function evictSubscriber(
+  options: TopicOptions & {readonly member: string; readonly ban?: boolean},
+): Promise<Eviction> {
+  const whom = {topic: checkName('topic', options.topic), member: checkName('name', options.member)}
+  return {...whom, ...(await ask(options, EVICT, {...whom, ban: options.ban ?? false}, CHANGE_MS))}
+}
+
+export async function unbanSubscriber(options: TopicOptions & {readonly member: string}): Promise<Unbanning> {
+  const whom = {topic: checkName('topic', options.topic), member: checkName('name', options.member)}
+  return {...whom, ...(await ask(options, UNBAN, whom, CHANGE_MS))}
+}

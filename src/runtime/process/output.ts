@@ -1,0 +1,37 @@
+import {createWriteStream, fstatSync} from 'node:fs'
+import type {Writable} from 'node:stream'
+
+import {LIMITS} from '../../core/limits.js'
+
+/**
+ * A standard stream that never blocks the event loop. Node writes to files and terminals synchronously, so a full
+ * disk queue or Ctrl-S would stop the heartbeats; those go through the thread pool instead. So does a pipe that a
+ * child process inherits, since starting the child makes it blocking.
+ */
+export function nonBlockingStream(name: 'stdout' | 'stderr', sharedWithChild = false): Writable {
+  const {fd} = process[name]
+  const stats = fstatSync(fd)
+  if ((stats.isFIFO() || stats.isSocket()) && !sharedWithChild) return process[name]
+  return createWriteStream('', {fd, autoClose: false})
+}
+
+/** Lines for a reader that may stop reading. Past a limit they are dropped and counted, never waited for. */
+export class LineLog {
+  private dropped = 0
+
+  constructor(
+    readonly stream: Writable,
+    private readonly onDropped: (lines: number) => void,
+  ) {
+    stream.on('drain', () => {
+      const {dropped} = this
+      this.dropped = 0
+      if (dropped > 0) this.onDropped(dropped)
+    })
+  }
+
+  write(line: string): void {
+    if (this.stream.writableLength >= LIMITS.outputQueueBytes) this.dropped++
+    else this.stream.write(`${line}\n`)
+  }
+}

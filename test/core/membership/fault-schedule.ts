@@ -1,0 +1,115 @@
+// A seeded run of random faults: safety is checked throughout, and agreement once the network is mended.
+import {isDeepStrictEqual} from 'node:util'
+
+import {VIEW} from '../../../src/core/wire/messages/ring.js'
+import {Fleet} from '../../../src/sim/fleet.js'
+import {leave} from './support.js'
+
+const FAULTS = 14
+const AGREE_WITHIN_MS = 30_000
+const QUIET_MS = 4000
+
+function faultsFor(fleet, adapters, spec) {
+  const {world} = fleet
+  const {links, random, clock} = world
+  const pick = (items) => items[Math.floor(random() * items.length)]
+  const anybody = () => pick(fleet.members)
+  const some = () => fleet.members.filter(() => random() < 0.4)
+  // From a millisecond to many seconds, so that faults end at every stage of their detection.
+  const span = () => (random() < 0.5 ? 15_000 ** random() : 800 + 4000 * random())
+  const lasting = (end) => clock.after(span(), end)
+  const newHosts = () => adapters.map((network) => world.newHost(network))
+  const revive = (member) => member.alive || member.restart()
+  return [
+    () => anybody().restart(),
+    () => anybody().restart({}, {downMs: 0, holdProclaimMs: 1000}),
+    () => anybody().restart({hosts: newHosts()}),
+    () => some().forEach((member) => member.restart()),
+    () => anybody().crash(),
+    () => some().forEach((member) => (member.crash(), lasting(() => revive(member)))),
+    () => anybody().pause(span()),
+    () => fleet.running.find(({role}) => role.isLeader())?.pause(span()),
+    () => fleet.running.find(({role}) => role.isLeader())?.restart(),
+    () => leave(anybody()),
+    () => lasting(links.partition(some().flatMap(({hosts}) => hosts))),
+    () => lasting(links.partition(anybody().hosts)),
+    () => lasting(links.partition([pick(anybody().hosts)])),
+    () => lasting(links.cut({from: anybody().host, to: anybody().host})),
+    () => lasting(links.cut({[pick(['from', 'to'])]: anybody().host, kind: pick(['udp', 'multicast', 'tcp'])})),
+    () => Object.assign(links.conditions, {loss: 0.4 * random(), duplication: 0.2 * random()}),
+    () => lasting(links.addRule(({kind}) => (kind !== 'tcp' && random() < 0.1 ? 3000 * random() : undefined))),
+    () => fleet.add(anybody().name, {hosts: newHosts(), ...spec()}),
+  ]
+}
+
+/** Replays each observer's events, and returns the first that cannot be true. */
+function findUnsafeEvent(member) {
+  let run, current, superseded
+  for (const event of member.events) {
+    if (event.observerInstance !== run) [run, current, superseded] = [event.observerInstance, new Map(), new Set()]
+    const {type, instance} = event
+    const known = current.get(event.member)
+    if (type === 'restarted' && known?.instance === instance) return `${describe(event)} twice`
+    if (superseded.has(instance)) return `${describe(event)}, an instance that it knew to be superseded`
+    if (type === 'restarted') {
+      if (known && event.previousInstance !== known.instance && !superseded.has(event.previousInstance))
+        return `${describe(event)} from a run that it had not seen`
+      superseded.add(event.previousInstance).add(known?.instance)
+    }
+    if (type === 'joined' && known) return `${describe(event)}, a name that it knew`
+    if (type === 'recovered' && known?.type === 'left') return `${describe(event)} after it had left`
+    if (!type.startsWith('adapter') && type !== 'leader-changed') current.set(event.member, event)
+  }
+  return undefined
+}
+
+const describe = ({observer, type, member, instance, atMs}) =>
+  `at ${Math.round(atMs)} ms ${observer} reported ${type} ${member} ${instance.slice(0, 8)}`
+
+/** Returns what went wrong, if anything did, and the fleet. */
+export function runFaultSchedule(seed) {
+  const fleet = new Fleet({seed, sealed: false, jitterMs: 3})
+  const {world} = fleet
+  const multicast = seed % 4 !== 0
+  const adapters = seed % 5 === 0 ? [0, 1] : [0]
+  // Without multicast a member is found only through seeds, here by names that follow their hosts.
+  const size = 3 + (seed % 6)
+  const peers = multicast ? [] : Array.from({length: size}, (_, index) => `m${index}:7421`)
+  const spec = () => ({multicast, peers, role: world.random() < 0.3 ? 'broker' : 'agent'})
+  for (let index = 0; index < size; index++) {
+    fleet.add(`m${index}`, {hosts: adapters.map((network) => world.newHost(network)), ...spec()})
+  }
+  const updateNames = () => fleet.running.forEach(({name, host}) => world.dns.set(name, host))
+  const faults = faultsFor(fleet, adapters, spec)
+  for (let round = 0; round <= FAULTS; round++) {
+    updateNames()
+    world.runFor(5000 ** world.random() + (world.random() < 0.3 ? 2000 : 0))
+    if (round < FAULTS) faults[Math.floor(world.random() * faults.length)]()
+  }
+
+  world.links.heal()
+  world.runFor(15_000)
+  const agreed = world.runUntil(
+    () => (updateNames(), fleet.running.length === 0 || fleet.agree()),
+    AGREE_WITHIN_MS,
+    100,
+  )
+  const problem = agreed ? findUnrest(fleet) : 'the views never agreed'
+  return {fleet, problem: fleet.members.map(findUnsafeEvent).find(Boolean) ?? problem}
+}
+
+function findUnrest(fleet) {
+  const {world} = fleet
+  const agreedAtMs = world.now
+  world.runFor(QUIET_MS)
+  const late = fleet.members.flatMap(({events}) => events).find(({atMs}) => atMs > agreedAtMs)
+  if (late) return `${describe(late)}, after all had agreed`
+  const contents = fleet.running.map(({role}) =>
+    VIEW.decode(Buffer.from(VIEW.encode(role.ring.replica.view.snapshot(0)))),
+  )
+  if (contents.some((view) => !isDeepStrictEqual(view, contents[0]))) return 'two views have one stamp'
+  const blind = fleet.running.find(
+    ({role}) => !role.activeBroker() && role.members().some((peer) => peer.role === 'broker'),
+  )
+  return blind && `${blind.name} knows no active broker`
+}
