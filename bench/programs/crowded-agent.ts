@@ -11,14 +11,14 @@ const {run} = await runAgent({
 })
 
 function crowd(): void {
-  const {replica} = (run.membership as RingMembership).ring
+  const {store} = (run.membership as RingMembership).ring
   const others = Array.from({length: Number(process.argv[2]) - 1}, (_, index) => ({
-    ...replica.self,
+    ...store.self,
     name: `web-${index}`,
     instance: String(index).padStart(32, '0'),
     seniority: index + 2,
   }))
-  const view = View.from({...replica.view.snapshot(0), entries: [replica.self, ...others]})
-  run.host.act((now) => replica.startFrom(now, view))
+  const view = View.from({...store.view.snapshot(0), entries: [store.self, ...others]})
+  run.host.act((now) => store.startFrom(now, view))
   console.log('crowded')
 }

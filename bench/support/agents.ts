@@ -4,10 +4,10 @@ import {type Program, until} from './program.js'
 
 export const HOSTS = range(1, 16)
 
-export type News = 'joined' | 'failed' | 'stalled' | 'recovered' | 'restarted'
+export type TopicUpdate = 'joined' | 'failed' | 'stalled' | 'recovered' | 'restarted'
 
 interface Report {
-  readonly news: News | undefined
+  readonly news: TopicUpdate | undefined
   readonly about: number
   readonly atMs: number
 }
@@ -20,7 +20,7 @@ export abstract class Agents {
   constructor(protected readonly lab: Lab) {}
 
   protected abstract launch(host: number): Program
-  protected abstract read(line: string): [News | undefined, string | undefined]
+  protected abstract read(line: string): [TopicUpdate | undefined, string | undefined]
   protected abstract readonly readyLine: RegExp
 
   /** Resolves with the time at which it was ready. */
@@ -52,14 +52,14 @@ export abstract class Agents {
   }
 
   /** All reports of these kinds, from every observer. */
-  count(kinds: readonly News[], sinceMs: number, observers: readonly number[] = HOSTS): number {
+  count(kinds: readonly TopicUpdate[], sinceMs: number, observers: readonly number[] = HOSTS): number {
     return observers.flatMap((host) => this.reports(host, sinceMs)).filter(({news}) => news && kinds.includes(news))
       .length
   }
 
   /** Resolves with the time from `sinceMs` until the last observer had reported that of every subject. */
   async allKnow(
-    news: News,
+    news: TopicUpdate,
     subjects: readonly number[],
     sinceMs: number,
     observers = without(subjects),
@@ -83,7 +83,7 @@ export class MusterAgents extends Agents {
     return this.lab.muster(host, ['agent', '--name', `h${host}`, '--json'])
   }
 
-  protected read(line: string): [News, string] {
+  protected read(line: string): [TopicUpdate, string] {
     const {type, member} = JSON.parse(line)
     return [type, member]
   }
@@ -101,9 +101,12 @@ export class SerfAgents extends Agents {
   }
 
   /** Serf has one word for a member that is new, back or restarted. */
-  protected read(line: string): [News | undefined, string | undefined] {
+  protected read(line: string): [TopicUpdate | undefined, string | undefined] {
     const [, kind, name] = /serf: EventMember(Join|Failed): (\S+)/.exec(line) ?? []
-    return [kind && ({Join: 'joined', Failed: 'failed'} as const)[kind as 'Join'], name] as [News | undefined, string]
+    return [kind && ({Join: 'joined', Failed: 'failed'} as const)[kind as 'Join'], name] as [
+      TopicUpdate | undefined,
+      string,
+    ]
   }
 }
 

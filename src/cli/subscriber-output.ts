@@ -3,7 +3,7 @@ import type {Writable} from 'node:stream'
 
 import type {Gap, Messages, Refusal} from '../core/delivery/api.js'
 import type {Failure} from '../core/errors.js'
-import {type Message, type Recipient, type SavedFile, writeFailure} from '../runtime/delivery/subscriber/inbox.js'
+import {type InboxListener, type Message, type SavedFile, writeFailure} from '../runtime/delivery/subscriber/inbox.js'
 import {gapWarning} from '../runtime/delivery/subscriber/subscribe.js'
 import type {Handler} from '../runtime/process/handler.js'
 import {formatBytes} from '../ui/bytes.js'
@@ -33,7 +33,7 @@ export class SubscriberOutput {
     settings.stdout.on('error', (error) => this.fail(error))
   }
 
-  recipient(): Recipient {
+  recipient(): InboxListener {
     const {handler} = this.settings
     return {
       file: (file) => this.takeFile(file),

@@ -4,7 +4,7 @@ export type FailureCause = 'crashed' | 'stalled' | 'unreachable'
 export type RestartDetector = 'not-your-neighbor' | 'proclaim' | 'check' | 'merge'
 
 /** What an engine knows of a happening. `id` is the same at every observer. */
-export type Happening = {
+export type Event = {
   readonly id: string
   readonly member: string
   readonly instance: Instance
@@ -28,7 +28,7 @@ export type Happening = {
 )
 
 /** A happening as one member saw it. `wallMs` is a label for people and decides nothing. */
-export type Observation = Happening & {readonly wallMs: number; readonly observer: string}
+export type ObservedEvent = Event & {readonly wallMs: number; readonly observer: string}
 
 export const EVENT_TYPES = [
   'joined',
@@ -46,4 +46,4 @@ export const EVENT_TYPES = [
   'topic-idle',
   'topic-live',
   'primary-changed',
-] as const satisfies readonly Happening['type'][]
+] as const satisfies readonly Event['type'][]

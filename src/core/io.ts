@@ -2,7 +2,7 @@
 // Nothing here calls back before it has returned, and every callback brings the monotonic time in milliseconds.
 import type {Counters} from './counters.js'
 import type {Failure} from './errors.js'
-import type {Observation} from './events.js'
+import type {ObservedEvent} from './events.js'
 import type {Address} from './wire/address.js'
 import type {Keyring} from './wire/crypto/keyring.js'
 import type {Instance} from './wire/fields.js'
@@ -47,7 +47,7 @@ export interface Stream {
   close(): void
 }
 
-export type KnockResult = 'accepted' | 'refused' | 'unreachable'
+export type TcpProbeResult = 'accepted' | 'refused' | 'unreachable'
 
 export interface Network {
   readonly adapters: readonly Adapter[]
@@ -62,13 +62,13 @@ export interface Network {
   leave(group: Address): void
   connect(to: Address, listener: StreamListener): Stream
   /** A bare TCP connect, which asks the kernel rather than the process. */
-  knock(to: Address, timeoutMs: number, done: (now: number, result: KnockResult) => void): void
+  tcpProbe(to: Address, timeoutMs: number, done: (now: number, result: TcpProbeResult) => void): void
   /** Turns `host:port` into addresses; into none when the name does not resolve. */
   resolve(peer: string, done: (now: number, addresses: readonly Address[]) => void): void
 }
 
 /** How to find the cluster. */
-export interface Site {
+export interface ClusterConfig {
   readonly cluster: string
   /** The cluster's own group, or undefined without multicast. */
   readonly multicast: Address | undefined
@@ -77,14 +77,14 @@ export interface Site {
 }
 
 export interface Output {
-  event(observation: Observation): void
+  event(observedEvent: ObservedEvent): void
   warning(warning: Failure): void
 }
 
 /** What one run of a process is given. */
 export interface Environment {
   readonly instance: Instance
-  readonly site: Site
+  readonly clusterConfig: ClusterConfig
   readonly keyring: Keyring
   readonly network: Network
   readonly output: Output
@@ -96,14 +96,14 @@ export interface Environment {
 }
 
 /** Anything with deadlines. `tick` must move every deadline that has passed. */
-export interface Timed {
+export interface Tickable {
   tick(now: number): void
   /** Infinity when nothing is due. A past time means: once the input at hand has been read. */
   nextDeadline(): number
 }
 
 /** What a driver feeds. It reads `nextDeadline` again after any input. */
-export interface Driven extends Timed {
+export interface Protocol extends Tickable {
   datagram(now: number, message: Message, from: Origin): void
   /** An authenticated stream has come in. */
   accept(now: number, stream: Stream): StreamListener

@@ -39,7 +39,7 @@ export class Client extends Host {
   }
 
   locate(search: Search): Promise<Address> {
-    return this.perform((now, done) => locate(this.station, now, search, done))
+    return this.perform((now, done) => locate(this.endpoint, now, search, done))
   }
 
   call<Question, Answer>(
@@ -48,7 +48,7 @@ export class Client extends Host {
     question: Question,
     timeoutMs: number = ANSWER_MS,
   ): Promise<Answer> {
-    return this.perform((now, done) => call(this.station, now, {to, type, question, timeoutMs}, done))
+    return this.perform((now, done) => call(this.endpoint, now, {to, type, question, timeoutMs}, done))
   }
 
   /** Finds somebody and asks. If that one is silent it tries another, so the question must be safe to repeat. */

@@ -2,9 +2,9 @@ import {randomBytes} from 'node:crypto'
 
 import {Counters} from '../core/counters.js'
 import {MusterError} from '../core/errors.js'
-import type {Observation} from '../core/events.js'
-import type {Driven, Environment} from '../core/io.js'
-import {Station} from '../core/node/endpoint.js'
+import type {ObservedEvent} from '../core/events.js'
+import type {Environment, Protocol} from '../core/io.js'
+import {Endpoint} from '../core/node/endpoint.js'
 import type {Done} from '../core/node/rpc.js'
 import {Driver} from './net/driver.js'
 import {bindPorts, type Port} from './net/ports.js'
@@ -13,14 +13,14 @@ import type {Setup} from './setup.js'
 
 export interface HostOptions {
   readonly name: string
-  readonly onEvent?: (observation: Observation) => void
+  readonly onEvent?: (observedEvent: ObservedEvent) => void
   /** Stands between the sockets and the station. */
-  readonly decorate?: (environment: Environment, build: (environment: Environment) => Driven) => Driven
+  readonly decorate?: (environment: Environment, build: (environment: Environment) => Protocol) => Protocol
 }
 
 /** One run on real sockets: a station, and the bridge between its callbacks and promises. */
 export class Host {
-  readonly station: Station
+  readonly endpoint: Endpoint
   readonly sockets: SocketNetwork
   /** Resolves once the sockets are closed, with the error that stopped the run if one did. */
   readonly stopped: Promise<unknown>
@@ -34,18 +34,27 @@ export class Host {
     ports: readonly Port[],
     {name, decorate, onEvent = (): void => {}}: HostOptions,
   ) {
-    const {site, keyring, warn} = setup
+    const {clusterConfig, keyring, warn} = setup
     const instance = randomBytes(16).toString('hex')
     const counters = new Counters()
     const output = {event: onEvent, warning: warn}
     this.stopped = new Promise((resolve) => (this.announceStop = resolve))
     this.sockets = new SocketNetwork(setup, instance, ports, this.driver, counters)
     const network = this.sockets
-    const environment = {instance, site, keyring, counters, output, network, random: Math.random, wallClock: Date.now}
-    let station!: Station
-    const build = (given: Environment): Driven => (station = new Station(given, name))
+    const environment = {
+      instance,
+      clusterConfig,
+      keyring,
+      counters,
+      output,
+      network,
+      random: Math.random,
+      wallClock: Date.now,
+    }
+    let endpoint!: Endpoint
+    const build = (given: Environment): Protocol => (endpoint = new Endpoint(given, name))
     this.driver.target = decorate ? decorate(environment, build) : build(environment)
-    this.station = station
+    this.endpoint = endpoint
   }
 
   /** A member's run, which accepts streams too. */

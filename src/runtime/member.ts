@@ -1,16 +1,16 @@
 import {hostname} from 'node:os'
 import {setTimeout as sleep} from 'node:timers/promises'
 
-import {attachExaminee} from '../core/doctor/service.js'
+import {attachDoctorService} from '../core/doctor/service.js'
 import type {MusterError} from '../core/errors.js'
 import {withFaults} from '../core/faults/faulty-network.js'
+import type {AgentSettings} from '../core/membership/agent-settings.js'
 import type {Membership} from '../core/membership/api.js'
 import {type Profile, resolveTiming, type Timing} from '../core/membership/timing.js'
 import {checkName, checkTags} from '../core/names.js'
-import type {Station} from '../core/node/endpoint.js'
-import type {Leaver, Lifecycle, Rebirth} from '../core/node/lifecycle.js'
+import type {Endpoint} from '../core/node/endpoint.js'
+import type {InjectedRestart, Leaver, Lifecycle} from '../core/node/lifecycle.js'
 import {attachAgent} from '../core/roles/agent.js'
-import type {AgentSettings} from '../core/membership/agent-settings.js'
 import {portOf} from '../core/wire/address.js'
 import type {Role} from '../core/wire/fields.js'
 import type {Summary} from '../core/wire/messages/topic-admin.js'
@@ -57,7 +57,7 @@ export interface Member extends Ready {
 /** What a role is given for each run. */
 export interface RunContext {
   readonly host: Host
-  readonly station: Station
+  readonly endpoint: Endpoint
   readonly now: number
   readonly membership: Membership
   /** Its `exit` says goodbye to the ring first. */
@@ -139,7 +139,7 @@ export class RunningMember<Parts extends Leaver = Leaver> implements Member {
   }
 
   get name(): string {
-    return this.run.host.station.name
+    return this.run.host.endpoint.name
   }
 
   get role(): Role {
@@ -151,7 +151,7 @@ export class RunningMember<Parts extends Leaver = Leaver> implements Member {
   }
 
   get instance(): string {
-    return this.run.host.station.instance
+    return this.run.host.endpoint.instance
   }
 
   leave(): Promise<void> {
@@ -175,25 +175,25 @@ export class RunningMember<Parts extends Leaver = Leaver> implements Member {
     this.run.host.act((now) => this.run.membership.advertise(now, {keys: keyring.fingerprints()}))
   }
 
-  async start(name: string, port: number | undefined, rebirth?: Rebirth): Promise<void> {
+  async start(name: string, port: number | undefined, injectedRestart?: InjectedRestart): Promise<void> {
     const {options, settings} = this
     let early: ClusterEvent[] | undefined = []
     const host = await Host.listen(this.setup, port, {
       name,
       decorate: withFaults,
-      onEvent: (observation) =>
-        early ? early.push(toClusterEvent(observation)) : options.onEvent?.(toClusterEvent(observation)),
+      onEvent: (observedEvent) =>
+        early ? early.push(toClusterEvent(observedEvent)) : options.onEvent?.(toClusterEvent(observedEvent)),
     })
     this.isReborn = false
     void host.stopped.then((error) => (this.isReborn && !error) || this.end(error))
     if (this.ending.signal.aborted || options.signal?.aborted) host.stop()
 
     await host.perform<void>((now, done) => {
-      const {station} = host
+      const {endpoint} = host
       const lifecycle = this.lifecycleOf(host)
       // The name is settled after the first run.
-      const nameIsDefault = settings.nameIsDefault && !rebirth
-      const membership = attachAgent(station, now, {...settings, nameIsDefault, rebirth}, lifecycle)
+      const nameIsDefault = settings.nameIsDefault && !injectedRestart
+      const membership = attachAgent(endpoint, now, {...settings, nameIsDefault, injectedRestart}, lifecycle)
       const announce = (at: number): void => {
         if (!early || (nameIsDefault && !membership.isSettled())) return
         options.onReady?.({name: this.name, role: this.role, address: this.address, instance: this.instance})
@@ -204,13 +204,13 @@ export class RunningMember<Parts extends Leaver = Leaver> implements Member {
       membership.onChange(announce)
       const exit = (error?: MusterError): void =>
         queueMicrotask(() => host.act((at) => this.sayGoodbye(at, this.run, error)))
-      const context = {host, station, now, membership, lifecycle: {...lifecycle, exit}, wantedName: this.wantedName}
+      const context = {host, endpoint, now, membership, lifecycle: {...lifecycle, exit}, wantedName: this.wantedName}
       const parts = this.plan.attach(context)
       this.run = {host, membership, parts}
-      attachExaminee(station, membership, hostFacts(host))
+      attachDoctorService(endpoint, membership, hostFacts(host))
       this.metrics?.watch({
         role: this.role,
-        station,
+        endpoint,
         membership,
         topics: (at) => this.plan.summaries?.(parts, at) ?? [],
       })
@@ -230,20 +230,20 @@ export class RunningMember<Parts extends Leaver = Leaver> implements Member {
     const soon = (action: () => void): void => void setImmediate(() => void host.sockets.streams.flush().then(action))
     return {
       exit: (error) => queueMicrotask(() => void host.close(error)),
-      restart: (rebirth) => soon(() => void this.restart(host, rebirth)),
+      restart: (injectedRestart) => soon(() => void this.restart(host, injectedRestart)),
       crash: () => soon(() => process.kill(process.pid, 'SIGKILL')),
       pause: (forMs) => soon(() => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, forMs)),
     }
   }
 
-  private async restart(host: Host, rebirth: Rebirth): Promise<void> {
+  private async restart(host: Host, injectedRestart: InjectedRestart): Promise<void> {
     const {signal} = this.ending
     if (signal.aborted || this.isReborn) return
     this.isReborn = true
     host.stop()
     try {
-      await sleep(rebirth.downMs, undefined, {signal})
-      await this.start(this.name, portOf(this.address), rebirth)
+      await sleep(injectedRestart.downMs, undefined, {signal})
+      await this.start(this.name, portOf(this.address), injectedRestart)
     } catch (error) {
       this.end(signal.aborted ? undefined : error)
     }

@@ -1,7 +1,7 @@
 import {setTimeout as sleep} from 'node:timers/promises'
 
 import {type Failure, MusterError} from '../core/errors.js'
-import type {Site} from '../core/io.js'
+import type {ClusterConfig} from '../core/io.js'
 import {checkLimit} from '../core/limits.js'
 import {checkName} from '../core/names.js'
 import {type Address, DEFAULT_GROUP, DEFAULT_PORT, hostOf, isAddress, isGroup} from '../core/wire/address.js'
@@ -30,7 +30,7 @@ export interface ClusterOptions {
 
 /** The options, checked and matched to this host. */
 export interface Setup {
-  readonly site: Site
+  readonly clusterConfig: ClusterConfig
   readonly interfaces: readonly Interface[]
   readonly mtu: number
   readonly keyFile: string
@@ -77,7 +77,7 @@ export async function resolveSetup(options: ClusterOptions, kind: 'member' | 'cl
 
   const keyFile = await findKeyFile(options.keyFile, loopback, warn)
   return {
-    site: {cluster, multicast, peers: [...new Set(peers)]},
+    clusterConfig: {cluster, multicast, peers: [...new Set(peers)]},
     interfaces,
     mtu: Math.min(mtu, ...interfaces.map((chosen) => chosen.mtu)),
     keyFile,

@@ -1,5 +1,5 @@
 import type {DepartedPeer, Membership, Peer} from '../core/membership/api.js'
-import type {Station} from '../core/node/endpoint.js'
+import type {Endpoint} from '../core/node/endpoint.js'
 import type {Role} from '../core/wire/fields.js'
 import type {World} from './world.js'
 
@@ -18,9 +18,9 @@ export class FixedView {
   constructor(private readonly world: World) {}
 
   /** Adds this run, in place of any earlier one of its name. */
-  join(station: Station, role: Role, topics: readonly string[] = []): Membership {
-    const {name, instance} = station
-    const {address} = station.network.adapters[0]!
+  join(endpoint: Endpoint, role: Role, topics: readonly string[] = []): Membership {
+    const {name, instance} = endpoint
+    const {address} = endpoint.network.adapters[0]!
     const run = this.world.runAt(address)
     const list = (peer: Peer): void => {
       this.peers.set(name, peer)

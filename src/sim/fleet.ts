@@ -1,12 +1,12 @@
 import type {RingMembership} from '../core/membership/ring-membership.js'
 import {PROFILES} from '../core/membership/timing.js'
-import {sameStamp, View} from '../core/membership/view/view.js'
+import {sameViewId, View} from '../core/membership/view/view.js'
 import {type AgentSettings, attachAgent} from '../core/roles/agent.js'
 import type {ProcessSpec, SimProcess} from './process.js'
 import {World, type WorldOptions} from './world.js'
 
 export type SimMember = SimProcess<RingMembership>
-export type MemberSpec = Omit<ProcessSpec, 'name'> & Partial<Omit<AgentSettings, 'rebirth'>>
+export type MemberSpec = Omit<ProcessSpec, 'name'> & Partial<Omit<AgentSettings, 'injectedRestart'>>
 
 /** Members that run the real ring in a simulated world. */
 export class Fleet {
@@ -24,8 +24,10 @@ export class Fleet {
   add(name: string, spec: MemberSpec = {}): SimMember {
     const {role = 'agent', nameIsDefault = false, tags = {}, topics = [], allowInject = false} = spec
     const settings = {role, nameIsDefault, tags, topics, allowInject, timing: spec.timing ?? PROFILES.lan}
-    const member = this.world.spawn({name, ...spec, injectable: allowInject}, ({station, now, lifecycle, rebirth}) =>
-      attachAgent(station, now, {...settings, rebirth}, lifecycle),
+    const member = this.world.spawn(
+      {name, ...spec, injectable: allowInject},
+      ({endpoint, now, lifecycle, injectedRestart}) =>
+        attachAgent(endpoint, now, {...settings, injectedRestart}, lifecycle),
     )
     this.members.push(member)
     return member
@@ -34,21 +36,21 @@ export class Fleet {
   /** Puts members that have only just been added into one ring, led by the first, without the cost of their joining. */
   form(): void {
     const {members, world} = this
-    const entries = members.map(({role}, seniority) => ({...role.ring.replica.self, seniority}))
+    const entries = members.map(({role}, seniority) => ({...role.ring.store.self, seniority}))
     const broker = entries.find(({role}) => role === 'broker')?.instance ?? null
     const view = View.from({stamp: {leader: entries[0]!.instance, number: 1}, lineage: [], broker, entries})
-    for (const member of members) member.act((now, {ring}) => ring.replica.startFrom(now, view))
+    for (const member of members) member.act((now, {ring}) => ring.store.startFrom(now, view))
     world.runFor(PROFILES.lan.announceMs)
   }
 
   /** Whether these members all hold one view, which lists exactly them as alive. */
   agree(members: readonly SimMember[] = this.running): boolean {
-    const view = members[0]?.role.ring.replica.view
+    const view = members[0]?.role.ring.store.view
     return (
       view?.alive.length === members.length &&
       members.every(
-        ({role, station}) =>
-          role.isSettled() && sameStamp(role.ring.replica.view.stamp, view.stamp) && view.isAlive(station.instance),
+        ({role, endpoint}) =>
+          role.isSettled() && sameViewId(role.ring.store.view.stamp, view.stamp) && view.isAlive(endpoint.instance),
       )
     )
   }

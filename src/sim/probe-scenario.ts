@@ -1,8 +1,8 @@
 import {MusterError} from '../core/errors.js'
-import {attachRespondent} from '../core/liveness/attach-responder.js'
+import {attachResponder} from '../core/liveness/attach-responder.js'
 import {RESPONDER_COUNTERS} from '../core/liveness/counters.js'
 import {attachBroker} from '../core/roles/broker.js'
-import {Registration} from '../core/topics/subscriber/registration-client.js'
+import {RegistrationClient} from '../core/topics/subscriber/registration-client.js'
 import type {PollResult} from '../core/wire/messages/liveness.js'
 import {FixedView} from './fixed-membership.js'
 import {World} from './world.js'
@@ -42,15 +42,15 @@ export function simulateProbe(scenario: ProbeScenario): ProbeFigures {
   const world = new World({seed, sealed: false})
   const view = new FixedView(world)
   const initial = [{topic: TOPIC, kind: 'attribute', key: 'poll-interval', value: 'off', stamp: 0} as const]
-  const broker = world.spawn({name: 'broker', multicast}, ({station, now}) =>
-    attachBroker(station, now, view.join(station, 'broker'), {store: {initial, save() {}}}),
+  const broker = world.spawn({name: 'broker', multicast}, ({endpoint, now}) =>
+    attachBroker(endpoint, now, view.join(endpoint, 'broker'), {store: {initial, save() {}}}),
   )
   const subscribers = Array.from({length: members}, (_, index) =>
-    world.spawn({name: `s${index}`, multicast}, ({station, now, lifecycle}) => {
-      const membership = view.join(station, 'subscriber', [TOPIC])
+    world.spawn({name: `s${index}`, multicast}, ({endpoint, now, lifecycle}) => {
+      const membership = view.join(endpoint, 'subscriber', [TOPIC])
       const options = {topics: [TOPIC], established: true}
-      attachRespondent(station, new Registration(station, now, membership, lifecycle, options))
-      return station.environment.counters.of(RESPONDER_COUNTERS)
+      attachResponder(endpoint, new RegistrationClient(endpoint, now, membership, lifecycle, options))
+      return endpoint.environment.counters.of(RESPONDER_COUNTERS)
     }),
   )
   world.runFor(QUIET_MS)
@@ -61,8 +61,8 @@ export function simulateProbe(scenario: ProbeScenario): ProbeFigures {
   const outcomes = Array.from({length: polls}, () => {
     const before = sentSoFar()
     let result: PollResult | MusterError | undefined
-    const order = {topic: TOPIC, quorum, atLeast: 0, rollCall: false, timeoutMs: TIMEOUT_MS, rideWithinMs: 0}
-    broker.act((now, {pollster}) => pollster.poll(now, order, (_at, outcome) => (result = outcome)))
+    const order = {topic: TOPIC, quorum, atLeast: 0, rollCall: false, timeoutMs: TIMEOUT_MS, piggybackWithinMs: 0}
+    broker.act((now, {poller}) => poller.poll(now, order, (_at, outcome) => (result = outcome)))
     world.runUntil(() => result !== undefined, 2 * TIMEOUT_MS)
     world.runFor(QUIET_MS + 2 * delayMs)
     if (!result || result instanceof MusterError) throw result ?? new Error('A poll outlived its timeout')

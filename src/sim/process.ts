@@ -1,9 +1,9 @@
 import type {Failure, MusterError} from '../core/errors.js'
-import type {Observation} from '../core/events.js'
+import type {ObservedEvent} from '../core/events.js'
 import {withFaults} from '../core/faults/faulty-network.js'
 import type {Environment} from '../core/io.js'
-import {Station} from '../core/node/endpoint.js'
-import type {Lifecycle, Rebirth} from '../core/node/lifecycle.js'
+import {Endpoint} from '../core/node/endpoint.js'
+import type {InjectedRestart, Lifecycle} from '../core/node/lifecycle.js'
 import {type Address, DEFAULT_GROUP} from '../core/wire/address.js'
 import {KEY_BYTES, Keyring} from '../core/wire/crypto/keyring.js'
 import {Run} from './run.js'
@@ -28,23 +28,23 @@ export interface ProcessSpec {
 }
 
 export interface Start {
-  readonly station: Station
+  readonly endpoint: Endpoint
   readonly now: number
   readonly lifecycle: Lifecycle
-  readonly rebirth: Rebirth | undefined
+  readonly injectedRestart: InjectedRestart | undefined
 }
 
 /** Attaches roles to each new run. What it returns becomes the process's `role`. */
 export type Build<Role> = (start: Start) => Role
 
-export type TimedObservation = Observation & {readonly atMs: number; readonly observerInstance: string}
+export type TimedEvent = ObservedEvent & {readonly atMs: number; readonly observerInstance: string}
 
 /** A process through all its runs, with what they reported. */
 export class SimProcess<Role = unknown> {
-  readonly events: TimedObservation[] = []
+  readonly events: TimedEvent[] = []
   readonly warnings: Failure[] = []
   readonly name: string
-  station!: Station
+  endpoint!: Endpoint
   role!: Role
   run!: Run
   /** Set when the latest run ended by its own wish. */
@@ -102,13 +102,13 @@ export class SimProcess<Role = unknown> {
   }
 
   /** Kills the run if it lives, and starts a new instance at once, perhaps under a new address. */
-  restart(changes: Partial<Omit<ProcessSpec, 'name'>> = {}, rebirth?: Rebirth): void {
+  restart(changes: Partial<Omit<ProcessSpec, 'name'>> = {}, injectedRestart?: InjectedRestart): void {
     this.crash()
     this.spec = {...this.spec, ...changes}
-    this.start(rebirth)
+    this.start(injectedRestart)
   }
 
-  private start(rebirth?: Rebirth): void {
+  private start(injectedRestart?: InjectedRestart): void {
     const {world, spec} = this
     const {name, cluster = 'default', keys = [new Uint8Array(KEY_BYTES)]} = spec
     const port = spec.port ?? world.freePort(this.host)
@@ -121,20 +121,25 @@ export class SimProcess<Role = unknown> {
       keyring,
       network: run,
       counters: run.counters,
-      site: {cluster, multicast: spec.multicast === false ? undefined : DEFAULT_GROUP, peers: spec.peers ?? []},
+      clusterConfig: {
+        cluster,
+        multicast: spec.multicast === false ? undefined : DEFAULT_GROUP,
+        peers: spec.peers ?? [],
+      },
       random: world.random,
       wallClock: () => Date.UTC(2030, 0) + world.now + this.wallClockOffsetMs,
       output: {
-        event: (observation) => this.events.push({...observation, atMs: world.now, observerInstance: instance}),
+        event: (observedEvent) => this.events.push({...observedEvent, atMs: world.now, observerInstance: instance}),
         warning: (warning) => this.warnings.push(warning),
       },
     }
     this.run = run
     this.exit = undefined
-    const build = (given: Environment): Station => (this.station = new Station(given, name))
-    run.driven = spec.injectable ? withFaults(environment, build) : build(environment)
+    const build = (given: Environment): Endpoint => (this.endpoint = new Endpoint(given, name))
+    run.protocol = spec.injectable ? withFaults(environment, build) : build(environment)
     run.input(
-      (now) => (this.role = this.build({station: this.station, now, lifecycle: this.lifecycleOf(run), rebirth})),
+      (now) =>
+        (this.role = this.build({endpoint: this.endpoint, now, lifecycle: this.lifecycleOf(run), injectedRestart})),
     )
   }
 
@@ -147,10 +152,10 @@ export class SimProcess<Role = unknown> {
           this.exit = {error}
           run.kill()
         }),
-      restart: (rebirth) =>
+      restart: (injectedRestart) =>
         soon(() => {
           run.kill()
-          clock.after(rebirth.downMs, () => this.run === run && this.restart({}, rebirth))
+          clock.after(injectedRestart.downMs, () => this.run === run && this.restart({}, injectedRestart))
         }),
       crash: () => soon(() => run.kill()),
       pause: (forMs) => soon(() => this.pause(forMs)),

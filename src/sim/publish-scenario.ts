@@ -4,7 +4,7 @@ import type {Consumer, DeliveryStatus, Publisher, Receipt} from '../core/deliver
 import {RELAY_COUNTERS} from '../core/delivery/counters.js'
 import {attachPublisher} from '../core/delivery/publisher/publisher.js'
 import {MusterError} from '../core/errors.js'
-import {attachBeacon} from '../core/membership/service/locate-responder.js'
+import {attachLocateResponder} from '../core/membership/service/locate-responder.js'
 import {attachBroker} from '../core/roles/broker.js'
 import {attachSubscriber} from '../core/roles/subscriber.js'
 import {FixedView} from './fixed-membership.js'
@@ -44,14 +44,14 @@ export function simulatePublish(scenario: PublishScenario): PublishFigures {
   const world = new World({seed, sealed: false})
   const view = new FixedView(world)
   const initial = [{topic: TOPIC, kind: 'attribute', key: 'poll-interval', value: 'off', stamp: 0} as const]
-  const broker = world.spawn({name: 'broker', multicast}, ({station, now}) => {
-    const membership = view.join(station, 'broker')
-    attachBeacon(station, membership)
-    attachBroker(station, now, membership, {store: {initial, save() {}}})
-    return station.environment.counters.of(RELAY_COUNTERS)
+  const broker = world.spawn({name: 'broker', multicast}, ({endpoint, now}) => {
+    const membership = view.join(endpoint, 'broker')
+    attachLocateResponder(endpoint, membership)
+    attachBroker(endpoint, now, membership, {store: {initial, save() {}}})
+    return endpoint.environment.counters.of(RELAY_COUNTERS)
   })
   const subscribers = Array.from({length: members}, (_, index) =>
-    world.spawn({name: `s${index}`, multicast}, ({station, now, lifecycle}) => {
+    world.spawn({name: `s${index}`, multicast}, ({endpoint, now, lifecycle}) => {
       const output = createHash('sha256')
       const consumer: Consumer = {
         messages(at, {payloads}, settle) {
@@ -63,8 +63,8 @@ export function simulatePublish(scenario: PublishScenario): PublishFigures {
         },
         gap: () => output.update('gap'),
       }
-      const membership = view.join(station, 'subscriber', [TOPIC])
-      attachSubscriber(station, now, membership, lifecycle, {topics: [TOPIC], established: true, consumer})
+      const membership = view.join(endpoint, 'subscriber', [TOPIC])
+      attachSubscriber(endpoint, now, membership, lifecycle, {topics: [TOPIC], established: true, consumer})
       return output
     }),
   )
@@ -73,7 +73,7 @@ export function simulatePublish(scenario: PublishScenario): PublishFigures {
 
   const input = createHash('sha256')
   let receipt: Receipt | MusterError | undefined
-  world.spawn({name: 'publisher', client: true, multicast, peers: [broker.address]}, ({station, now}) => {
+  world.spawn({name: 'publisher', client: true, multicast, peers: [broker.address]}, ({endpoint, now}) => {
     let sent = 0
     const feed = (at: number): void => {
       for (let room = true; room && sent < messages; sent++) {
@@ -84,7 +84,7 @@ export function simulatePublish(scenario: PublishScenario): PublishFigures {
       if (sent === messages) publisher.end(at)
     }
     const listener = {ready: feed, drained: feed, finished: (_at: number, result: typeof receipt) => (receipt = result)}
-    const publisher: Publisher = attachPublisher(station, now, {topic: TOPIC, waitMs: 10_000 + 20 * delayMs, listener})
+    const publisher: Publisher = attachPublisher(endpoint, now, {topic: TOPIC, waitMs: 10_000 + 20 * delayMs, listener})
   })
   world.runUntil(() => receipt !== undefined, LONGEST_MS)
   if (receipt instanceof MusterError) {

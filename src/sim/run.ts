@@ -1,5 +1,5 @@
 import {Counters} from '../core/counters.js'
-import type {Adapter, Driven, KnockResult, Network, Origin, Stream, StreamListener} from '../core/io.js'
+import type {Adapter, Network, Origin, Protocol, Stream, StreamListener, TcpProbeResult} from '../core/io.js'
 import {type Address, hostOf, isGroup} from '../core/wire/address.js'
 import {WIRE_COUNTERS} from '../core/wire/counters.js'
 import {type Arrival, DatagramGate} from '../core/wire/crypto/datagram-gate.js'
@@ -30,7 +30,7 @@ export class Run implements Network {
   readonly listens: boolean
   readonly counters = new Counters()
   readonly streams = new Set<VirtualStream>()
-  driven!: Driven
+  protocol!: Protocol
   alive = true
 
   private readonly wire = this.counters.of(WIRE_COUNTERS)
@@ -68,7 +68,7 @@ export class Run implements Network {
   resume(): void {
     const held = this.heldInput ?? []
     this.heldInput = undefined
-    this.input((now) => this.driven.tick(now))
+    this.input((now) => this.protocol.tick(now))
     for (const action of held) this.input(action)
   }
 
@@ -119,7 +119,7 @@ export class Run implements Network {
 
   receivePacket(packet: Buffer, arrival: Arrival): void {
     this.receive((now) => {
-      const notice = this.gate?.receive(now, packet, arrival, this.driven)
+      const notice = this.gate?.receive(now, packet, arrival, this.protocol)
       const back = {address: this.adapters[arrival.adapter]!.address, adapter: arrival.adapter, group: undefined}
       if (notice) this.world.clock.after(1, () => this.world.runAt(arrival.address)?.receivePacket(notice, back))
     })
@@ -146,7 +146,7 @@ export class Run implements Network {
     return VirtualStream.connect(this, to, listener)
   }
 
-  knock(to: Address, timeoutMs: number, done: (now: number, result: KnockResult) => void): void {
+  tcpProbe(to: Address, timeoutMs: number, done: (now: number, result: TcpProbeResult) => void): void {
     handshake(this.world, this.hostToward(to), to, timeoutMs, (result) => {
       this.input((now) => done(now, typeof result === 'string' ? result : 'accepted'))
     })
@@ -168,7 +168,7 @@ export class Run implements Network {
   private receiveUnsealed(message: Message, origin: Origin): void {
     this.receive((now) => {
       this.wire.packetsReceived++
-      this.driven.datagram(now, message, origin)
+      this.protocol.datagram(now, message, origin)
     })
   }
 
@@ -185,13 +185,13 @@ export class Run implements Network {
   }
 
   private arm(): void {
-    const deadline = Math.max(this.driven.nextDeadline(), this.world.clock.now)
+    const deadline = Math.max(this.protocol.nextDeadline(), this.world.clock.now)
     if (deadline >= this.armedAtMs) return
     this.armedAtMs = deadline
     this.world.clock.at(deadline, () => {
       if (this.armedAtMs !== deadline) return
       this.armedAtMs = Infinity
-      this.input((now) => this.driven.tick(now))
+      this.input((now) => this.protocol.tick(now))
     })
   }
 }

@@ -1,4 +1,4 @@
-import type {CloseReason, KnockResult, Stream, StreamListener} from '../core/io.js'
+import type {CloseReason, Stream, StreamListener, TcpProbeResult} from '../core/io.js'
 import {type Address, hostOf} from '../core/wire/address.js'
 import {encodeFrame, LENGTH_BYTES} from '../core/wire/frames.js'
 import {decodeMessage, type Message, type MessageType} from '../core/wire/message.js'
@@ -18,7 +18,7 @@ export function handshake(
   from: string,
   to: Address,
   timeoutMs: number,
-  done: (result: Run | Exclude<KnockResult, 'accepted'>) => void,
+  done: (result: Run | Exclude<TcpProbeResult, 'accepted'>) => void,
 ): void {
   const {clock, links} = world
   const giveUpAtMs = clock.now + timeoutMs
@@ -72,7 +72,7 @@ export class VirtualStream implements Stream {
       far.peer = near
       world.clock.after(CONNECT_MS, () => near.peer ?? near.arrive({end: 'timeout'}))
       server.input((now) => {
-        far.listener = server.driven.accept(now, far)
+        far.listener = server.protocol.accept(now, far)
         near.peer = far
         near.flush()
         run.input((at) => near.listener?.opened?.(at))

@@ -1,4 +1,4 @@
-import {type Transport, TRANSPORTS} from '../core/doctor/evidence.js'
+import {PATH_KINDS, type PathKind} from '../core/doctor/evidence.js'
 import type {Diagnosis, MemberDiagnosis} from '../runtime/doctor/doctor.js'
 import {formatBytes} from './bytes.js'
 import {type Column, type Display, renderTable} from './table.js'
@@ -7,7 +7,7 @@ import {formatDuration, formatFailure, paint, plural, printable} from './text.js
 /** The doctor's report, with the config file that the command read. */
 export type ShownDiagnosis = Diagnosis & {readonly local: {readonly configFile: string | null}}
 
-function pathColumn(transport: Transport): Column<MemberDiagnosis> {
+function pathColumn(transport: PathKind): Column<MemberDiagnosis> {
   const states = (member: MemberDiagnosis): string[] => [member[transport].to, member[transport].from]
   return {
     name: transport,
@@ -26,7 +26,7 @@ function pathColumn(transport: Transport): Column<MemberDiagnosis> {
 const COLUMNS: readonly Column<MemberDiagnosis>[] = [
   {name: 'name', cell: ({name}) => name},
   {name: 'address', cell: ({address}) => address},
-  ...TRANSPORTS.map(pathColumn),
+  ...PATH_KINDS.map(pathColumn),
   {name: 'mtu', cell: ({pathMtu}) => pathMtu},
   {name: 'buffer', cell: ({receiveBufferBytes: size}) => (size === null ? null : formatBytes(size))},
   {

@@ -22,7 +22,7 @@ async function listen(options) {
   const setup = await resolveSetup({...options, onWarning: ({code}) => warnings.push(code)}, 'member')
   const host = await Host.listen(setup, 0, {name: 'server'})
   onTestFinished(() => host.close())
-  host.station.onRequest(ECHO, (_, question, reply) => reply(question))
+  host.endpoint.onRequest(ECHO, (_, question, reply) => reply(question))
   const {address} = host.sockets.adapters[0]
   return {host, address, port: Number(address.split(':')[1]), warnings}
 }
@@ -101,7 +101,7 @@ test('a group is heard only by those who joined it, and not by its sender', asyn
   const heard = hosts.map((host, index) => {
     const notes = []
     host.sockets.join(groups[index])
-    host.station.onDatagram(NOTE, (_, note) => notes.push(note))
+    host.endpoint.onDatagram(NOTE, (_, note) => notes.push(note))
     return notes
   })
   hosts[0].sockets.send(groups[0], NOTE, 'first')
@@ -113,7 +113,7 @@ test('a group is heard only by those who joined it, and not by its sender', asyn
 test('a knock tells a listening port from a closed one', async () => {
   const {options} = newCluster()
   const [{host, address}, client] = [await listen(options), await open(options)]
-  const knock = () => client.perform((_, done) => client.sockets.knock(address, 5000, done))
+  const knock = () => client.perform((_, done) => client.sockets.tcpProbe(address, 5000, done))
   expect(await knock()).toBe('accepted')
   await host.close()
   expect(await knock()).toBe('refused')

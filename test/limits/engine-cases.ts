@@ -2,7 +2,7 @@
 import {expect} from 'vitest'
 
 import {EVERYBODY} from '../../src/core/delivery/entries.js'
-import {Deliveries} from '../../src/core/delivery/subscriber/dispatcher.js'
+import {Dispatcher} from '../../src/core/delivery/subscriber/dispatcher.js'
 import {LIMITS} from '../../src/core/limits.js'
 import {View} from '../../src/core/membership/view/view.js'
 import {IGNORE} from '../../src/core/node/endpoint.js'
@@ -15,12 +15,12 @@ import {ringOf, settle} from '../core/membership/support.js'
 import {TOPIC, topicWorld} from '../support/topic-world.js'
 import {expectRefusal, textOf, thrownBy, times} from './harness.js'
 
-const entryOf = (member, name) => member.role.ring.replica.view.entries.get(name)
+const entryOf = (member, name) => member.role.ring.store.view.entries.get(name)
 
 /** The others exist only in the leader's view, and the newcomer has its answer before they are missed. */
 export function joinAsNumber(count, tags = {}) {
   const {fleet, world, leader} = ringOf(['leader'], {sealed: false})
-  const {replica} = leader.role.ring
+  const {store} = leader.role.ring
   const own = entryOf(leader, 'leader')
   const others = times(count - 2, (n) => ({
     ...own,
@@ -30,8 +30,8 @@ export function joinAsNumber(count, tags = {}) {
     seniority: own.seniority + 1 + n,
     adapters: [{name: 'eth0', address: `${world.newHost()}:7421`}],
   }))
-  const {stamp} = replica.view
-  leader.act((now) => replica.startFrom(now, View.from({stamp, lineage: [], broker: null, entries: [own, ...others]})))
+  const {stamp} = store.view
+  leader.act((now) => store.startFrom(now, View.from({stamp, lineage: [], broker: null, entries: [own, ...others]})))
   const newcomer = fleet.add('newcomer')
   world.runUntil(() => newcomer.exit || newcomer.role.isSettled() || leader.warnings.length > 0, 900)
   return {leader, newcomer}
@@ -66,7 +66,7 @@ function changeAtOnce(count) {
     for (let n = 0; n <= count; n++) {
       const question = {topic: `t${n}`, changes: [['quorum', '2']]}
       const request = {to: broker.address, type: SET_TOPIC, question, timeoutMs: 10_000}
-      call(client.station, now, request, (_, answer) => answers.push(answer))
+      call(client.endpoint, now, request, (_, answer) => answers.push(answer))
     }
   })
   world.runUntil(() => answers.length > count, 10_000)
@@ -76,9 +76,9 @@ function changeAtOnce(count) {
 
 function pollAtOnce(count) {
   const {world, broker} = topicWorld({subscribers: ['a']})
-  const order = {topic: TOPIC, quorum: 1, atLeast: 0, rollCall: false, timeoutMs: 2000, rideWithinMs: 0}
+  const order = {topic: TOPIC, quorum: 1, atLeast: 0, rollCall: false, timeoutMs: 2000, piggybackWithinMs: 0}
   const results = []
-  broker.act((now, {pollster}) => times(count, () => pollster.poll(now, order, (_, result) => results.push(result))))
+  broker.act((now, {poller}) => times(count, () => poller.poll(now, order, (_, result) => results.push(result))))
   world.runFor(100)
   return results
 }
@@ -120,7 +120,7 @@ function tailOf(stderrTail) {
 function copiesAmong(publishers) {
   const heard = []
   const consumer = {messages: (_now, {publisher}) => heard.push(publisher), gap() {}}
-  const deliveries = new Deliveries(TOPIC, consumer, {}, () => {})
+  const deliveries = new Dispatcher(TOPIC, consumer, {}, () => {})
   for (const [mark, n] of [...times(publishers, (index) => index), 0].entries()) {
     const author = {id: String(n), name: `p${n}`}
     const entry = {kind: 'messages', mark, sequence: mark, count: 1, counter: 0, author, audience: EVERYBODY}
@@ -133,7 +133,7 @@ function isClosedAfter(silentMs) {
   const {world, a} = ringOf(['a'])
   let closed = false
   const client = world.spawn({name: 'idler', client: true}, () => {})
-  client.act(() => client.station.network.connect(a.address, {...IGNORE, closed: () => (closed = true)}))
+  client.act(() => client.endpoint.network.connect(a.address, {...IGNORE, closed: () => (closed = true)}))
   world.runFor(silentMs)
   return closed
 }

@@ -17,7 +17,7 @@ test('a view that outgrows a frame gets a warning, and the leader lives on', () 
 
 test('a subscriber that a full broker turns away says why, and keeps trying', () => {
   const net = topicWorld()
-  net.broker.station.onStream(REGISTER, () => checkLimit('connections', Infinity, 'The number of streams', 'Wait.'))
+  net.broker.endpoint.onStream(REGISTER, () => checkLimit('connections', Infinity, 'The number of streams', 'Wait.'))
   const subscriber = net.subscribe('a', {settleMs: 3000})
   expectRefusal(subscriber.warnings[0], LIMITS.connections)
   expect(subscriber.alive).toBe(true)

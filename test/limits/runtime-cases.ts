@@ -35,7 +35,7 @@ async function serverAndClient() {
   const host = await Host.listen(await resolveSetup(options, 'member'), 0, {name: 'server'})
   const client = await Client.open(options)
   onTestFinished(() => Promise.all([client.close(), host.close()]))
-  host.station.onRequest(ECHO, (_, question, reply) => reply(question))
+  host.endpoint.onRequest(ECHO, (_, question, reply) => reply(question))
   const {address} = host.sockets.adapters[0]
   const echo = (body = Buffer.of(1)) => client.call(address, ECHO, body, 30_000)
   return {host, client, address, port: Number(address.split(':')[1]), echo, warnings}
@@ -44,7 +44,7 @@ async function serverAndClient() {
 async function withStreamsHeld(count) {
   const net = await serverAndClient()
   let held = 0
-  net.host.station.onStream(HOLD, () => (held++, IGNORE))
+  net.host.endpoint.onStream(HOLD, () => (held++, IGNORE))
   const streams = times(count, () => net.client.sockets.connect(net.address, IGNORE))
   for (const stream of streams) stream.send(HOLD, Buffer.of(1))
   await until(() => held === count)
@@ -90,9 +90,9 @@ async function scrapeBeside(count) {
 
 async function historyOf(count) {
   const {host, client, address, warnings} = await serverAndClient()
-  attachEventHistory(host.station, {activeBroker() {}})
-  const happening = (n) => ({type: 'joined', id: String(n), member: `m${n}`, instance: host.station.instance})
-  host.act((now) => times(count, (n) => host.station.emit(now, {...happening(n), role: 'agent', address})))
+  attachEventHistory(host.endpoint, {activeBroker() {}})
+  const event = (n) => ({type: 'joined', id: String(n), member: `m${n}`, instance: host.endpoint.instance})
+  host.act((now) => times(count, (n) => host.endpoint.emit(now, {...event(n), role: 'agent', address})))
   let members
   await watch(client, address, {sinceMs: null, follow: false}, ({events}) => {
     members = events.map(({member}) => member)

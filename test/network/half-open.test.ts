@@ -22,7 +22,7 @@ test('a quiet stream whose path is cut without a word ends at both ends', async 
   const ended = []
   const listener = (end) => ({...IGNORE, closed: () => ended.push(end)})
   let held = false
-  host.station.onStream(HOLD, () => ((held = true), listener('server')))
+  host.endpoint.onStream(HOLD, () => ((held = true), listener('server')))
   client.sockets.connect(address, listener('client')).send(HOLD, Buffer.of(1))
   const sockets = () => execFileSync('ss', ['-Htno', `sport = :${port} or dport = :${port}`], {encoding: 'utf8'})
   await until(() => held && sockets().match(/keepalive/g)?.length === 2)

@@ -1,7 +1,7 @@
 import * as v from 'valibot'
 import {expect, test} from 'vitest'
 
-import {attachBeacon} from '../../src/core/membership/service/locate-responder.js'
+import {attachLocateResponder} from '../../src/core/membership/service/locate-responder.js'
 import {locate} from '../../src/core/node/locate.js'
 import {DEFAULT_GROUP} from '../../src/core/wire/address.js'
 import {defineControl} from '../../src/core/wire/message.js'
@@ -13,12 +13,12 @@ const NOTE = defineControl(250, 'NOTE', v.object({n: v.number(), padding: v.opti
 function pair(options) {
   const world = new World({seed: 1, ...options})
   const [a, b] = ['a', 'b'].map((name) =>
-    world.spawn({name}, ({station}) => {
+    world.spawn({name}, ({endpoint}) => {
       const heard = []
       const listener = {message: (_, {body}) => heard.push(body.n), closed: (_, reason) => heard.push(reason)}
-      station.network.join(DEFAULT_GROUP)
-      station.onDatagram(NOTE, (_, {n}) => heard.push(n))
-      station.onStream(NOTE, (_, {n}) => (heard.push(n), listener))
+      endpoint.network.join(DEFAULT_GROUP)
+      endpoint.onDatagram(NOTE, (_, {n}) => heard.push(n))
+      endpoint.onStream(NOTE, (_, {n}) => (heard.push(n), listener))
       return {heard, listener}
     }),
   )
@@ -84,7 +84,7 @@ test.each([
   const net = pair({})
   let result
   fault(net)
-  net.a.run.knock(net.b.address, 500, (_, answer) => (result = answer))
+  net.a.run.tcpProbe(net.b.address, 500, (_, answer) => (result = answer))
   net.world.runFor(501)
   expect(result).toBe(expected)
 })
@@ -96,13 +96,13 @@ test.each([
   ['never in another cluster', () => ({cluster: 'other'}), 'NO_BROKER'],
 ])('a client finds the broker %s', (_, specFor, expected) => {
   const world = new World({seed: 1})
-  const broker = world.spawn({name: 'broker'}, ({station}) => {
-    station.network.join(DEFAULT_GROUP)
-    attachBeacon(station, new FixedView(world).join(station, 'broker'))
+  const broker = world.spawn({name: 'broker'}, ({endpoint}) => {
+    endpoint.network.join(DEFAULT_GROUP)
+    attachLocateResponder(endpoint, new FixedView(world).join(endpoint, 'broker'))
   })
   let found
-  world.spawn({name: 'client', client: true, ...specFor(broker)}, ({station, now}) =>
-    locate(station, now, {want: 'broker'}, (_, result) => (found = result.code ?? result)),
+  world.spawn({name: 'client', client: true, ...specFor(broker)}, ({endpoint, now}) =>
+    locate(endpoint, now, {want: 'broker'}, (_, result) => (found = result.code ?? result)),
   )
   world.runFor(2000)
   expect(found).toBe(expected)

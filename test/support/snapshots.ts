@@ -36,7 +36,7 @@ export function healthy(size = 3) {
   const roll = {from: 'broker', leader: 'broker', broker: 'broker', view: {number: 7}, members, departed: []}
   return {
     cluster: 'prod',
-    roll: {value: roll, agoMs: 0},
+    memberList: {value: memberList, agoMs: 0},
     missing: [],
     topics: {value: [topic], agoMs: 0},
     roster: {value: {from: 'broker', working: members, listening: members.slice(1)}, agoMs: 0},
@@ -47,9 +47,9 @@ export function healthy(size = 3) {
 /** web-2 has just restarted, web-1 lags and db has crashed. */
 export function troubled(size = 3) {
   const snapshot = healthy(size)
-  Object.assign(snapshot.roll.value.members[2], {restarts: 1, restartsAgoMs: [2000], uptimeMs: 2000})
+  Object.assign(snapshot.memberList.value.members[2], {restarts: 1, restartsAgoMs: [2000], uptimeMs: 2000})
   Object.assign(snapshot.topics.value[0].subscribers[0], {lagBytes: 70_000, loss: 0.04})
-  snapshot.roll.value.departed.push(member('db', {role: 'agent', topics: [], cause: 'crashed'}))
+  snapshot.memberList.value.departed.push(member('db', {role: 'agent', topics: [], cause: 'crashed'}))
   // Without a zone, so that it reads the same everywhere.
   const event = {time: '2030-01-01T12:00:00', instance: 'b'.repeat(32), previousInstance: 'a'.repeat(32)}
   snapshot.events = [

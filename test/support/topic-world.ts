@@ -1,7 +1,7 @@
 // Brokers and subscribers in the simulator, over a fixed view that the test edits.
 import {expect} from 'vitest'
 
-import {attachBeacon} from '../../src/core/membership/service/locate-responder.js'
+import {attachLocateResponder} from '../../src/core/membership/service/locate-responder.js'
 import {call} from '../../src/core/node/rpc.js'
 import {attachBroker} from '../../src/core/roles/broker.js'
 import {attachSubscriber} from '../../src/core/roles/subscriber.js'
@@ -28,8 +28,8 @@ export function topicWorld({subscribers = [], attributes = {}, multicast = true,
     members: {},
     addBroker(name) {
       const disk = {settings: undefined, failure: undefined}
-      const broker = world.spawn({name, multicast}, ({station, now}) => {
-        const run = world.runAt(station.network.adapters[0].address)
+      const broker = world.spawn({name, multicast}, ({endpoint, now}) => {
+        const run = world.runAt(endpoint.network.adapters[0].address)
         const save = (settings, done) =>
           world.clock.after(2, () =>
             run.input((at) => {
@@ -37,19 +37,19 @@ export function topicWorld({subscribers = [], attributes = {}, multicast = true,
               done(at, disk.failure)
             }),
           )
-        const membership = view.join(station, 'broker')
-        attachBeacon(station, membership)
-        return attachBroker(station, now, membership, {store: {initial: disk.settings, save}})
+        const membership = view.join(endpoint, 'broker')
+        attachLocateResponder(endpoint, membership)
+        return attachBroker(endpoint, now, membership, {store: {initial: disk.settings, save}})
       })
       world.runFor(20)
       return (net.members[name] = Object.assign(broker, {disk}))
     },
     subscribe(name, {topics = [TOPIC], keepConnection = false, settleMs = 20, ...spec} = {}) {
-      const subscriber = world.spawn({name, multicast, ...spec}, ({station, now, lifecycle}) => {
+      const subscriber = world.spawn({name, multicast, ...spec}, ({endpoint, now, lifecycle}) => {
         const subscribed = []
         const options = {topics, keepConnection, consumer, onSubscribed: (topic) => subscribed.push(topic)}
-        const membership = view.join(station, 'subscriber', topics)
-        return {subscribed, ...attachSubscriber(station, now, membership, lifecycle, options)}
+        const membership = view.join(endpoint, 'subscriber', topics)
+        return {subscribed, ...attachSubscriber(endpoint, now, membership, lifecycle, options)}
       })
       world.runFor(settleMs)
       return (net.members[name] = subscriber)
@@ -58,7 +58,7 @@ export function topicWorld({subscribers = [], attributes = {}, multicast = true,
     ask(type, question, broker = net.broker) {
       let answer
       const request = {to: broker.address, type, question, timeoutMs: 60_000}
-      client.act((now) => call(client.station, now, request, (_, result) => (answer = result)))
+      client.act((now) => call(client.endpoint, now, request, (_, result) => (answer = result)))
       expect(world.runUntil(() => answer !== undefined, 61_000)).toBe(true)
       return answer
     },

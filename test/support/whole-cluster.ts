@@ -16,17 +16,17 @@ export function wholeCluster(seed) {
   const world = new World({seed, loss: 0.1})
   const transcript = world.record()
   const member = (name, role, topics = []) =>
-    world.spawn({name}, ({station, now, lifecycle}) => {
+    world.spawn({name}, ({endpoint, now, lifecycle}) => {
       const settings = {role, topics, nameIsDefault: false, tags: {}, allowInject: false, timing: PROFILES.lan}
-      const membership = attachAgent(station, now, settings, lifecycle)
-      if (role === 'broker') attachBroker(station, now, membership)
-      else attachSubscriber(station, now, membership, lifecycle, {topics, resumable: true, consumer})
+      const membership = attachAgent(endpoint, now, settings, lifecycle)
+      if (role === 'broker') attachBroker(endpoint, now, membership)
+      else attachSubscriber(endpoint, now, membership, lifecycle, {topics, resumable: true, consumer})
     })
   const members = [member('broker', 'broker'), member('standby', 'broker')]
   members.push(...['a', 'b', 'c'].map((name) => member(name, 'subscriber', ['news'])))
   world.runFor(4000)
-  const publisher = world.spawn({name: 'publisher', client: true}, ({station, now}) =>
-    attachPublisher(station, now, {topic: 'news', listener: {finished() {}}}),
+  const publisher = world.spawn({name: 'publisher', client: true}, ({endpoint, now}) =>
+    attachPublisher(endpoint, now, {topic: 'news', listener: {finished() {}}}),
   )
   const publish = () =>
     publisher.act((now, role) => [10, 100, 20_000].forEach((bytes) => role.send(now, Buffer.alloc(bytes))))

@@ -6,7 +6,7 @@ import type {Completion, Receipt, Share} from './receipt.js'
 
 export type * from './consumer.js'
 export type * from './file-source.js'
-export type {Addressee, Policy} from './policy.js'
+export type {ReceiverInfo, DeliveryPolicy} from './policy.js'
 export type * from './receipt.js'
 
 /** None of these is called from inside a method of `Publisher`. */

@@ -20,17 +20,17 @@ export const WHOLE: Part = {skip: 0, again: false}
 export const NOTHING: Part = {skip: 2 ** 32 - 1, again: false}
 
 /** Every slot gets the whole entry, or with `only` nothing, unless it has an exception. */
-export interface Audience {
+export interface EntryFilter {
   readonly only: boolean
   readonly exceptions: ReadonlyMap<number, Part>
 }
-export const EVERYBODY: Audience = {only: false, exceptions: new Map()}
+export const EVERYBODY: EntryFilter = {only: false, exceptions: new Map()}
 
-export function only(slot: number, part: Part): Audience {
+export function only(slot: number, part: Part): EntryFilter {
   return {only: true, exceptions: new Map([[slot, part]])}
 }
 
-export function partOf({only, exceptions}: Audience, slot: number): Part | undefined {
+export function partOf({only, exceptions}: EntryFilter, slot: number): Part | undefined {
   const part = exceptions.get(slot) ?? (only ? NOTHING : WHOLE)
   return part.skip === NOTHING.skip ? undefined : part
 }
@@ -41,7 +41,7 @@ export interface Author {
 }
 export const NOBODY: Author = {id: '0'.repeat(40), name: ''}
 
-export interface Entry {
+export interface StreamEntry {
   readonly kind: (typeof KINDS)[number]
   /**
    * Marks number what a subscriber acknowledges as processed: each message, file end and gap, in stream order. A
@@ -52,13 +52,13 @@ export interface Entry {
   readonly sequence: number
   readonly author: Author
   readonly counter: number
-  readonly audience: Audience
+  readonly audience: EntryFilter
   readonly body: Buffer
 }
 export const NO_BODY = Buffer.alloc(0)
 
 /** All that comes before the body. */
-export function encodeEntryHead({kind, mark, count, sequence, author, counter, audience, body}: Entry): Buffer {
+export function encodeEntryHead({kind, mark, count, sequence, author, counter, audience, body}: StreamEntry): Buffer {
   const nameBytes = Buffer.byteLength(author.name)
   const head = Buffer.allocUnsafe(LENGTH_BYTES + FIXED_BYTES + nameBytes + EXCEPTION_BYTES * audience.exceptions.size)
   let at = head.writeUInt32BE(head.length - LENGTH_BYTES + body.length)
@@ -78,7 +78,7 @@ export function encodeEntryHead({kind, mark, count, sequence, author, counter, a
   return head
 }
 
-function decodeEntry(bytes: Buffer): Entry | undefined {
+function decodeEntry(bytes: Buffer): StreamEntry | undefined {
   const kind = KINDS[bytes[0]!]
   const exceptionsAt = FIXED_BYTES + bytes.readUInt16BE(46)
   const bodyAt = exceptionsAt + EXCEPTION_BYTES * bytes.readUInt16BE(44)
@@ -122,7 +122,7 @@ export class EntryAssembler {
   }
 
   /** False for bytes that are no entry, after which the stream is beyond use. */
-  push(payload: Buffer, take: (entry: Entry) => void): boolean {
+  push(payload: Buffer, take: (entry: StreamEntry) => void): boolean {
     for (let at = 0; at < payload.length;) {
       const bytes = Math.min(payload.length - at, this.target.length - this.filled)
       this.target.set(bytes === payload.length ? payload : payload.subarray(at, at + bytes), this.filled)

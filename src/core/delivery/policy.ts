@@ -1,28 +1,13 @@
 import type {Network} from '../io.js'
 import type {Address} from '../wire/address.js'
 import type {Instance} from '../wire/fields.js'
+import type {DeliveryPolicy} from '../wire/messages/topics.js'
 import type {RelayCounts} from './counters.js'
-import type {Share} from './receipt.js'
 
-/** The attributes of a topic that govern delivery. */
-export interface Policy {
-  /** The topic's agreed group; undefined when the broker runs without multicast. */
-  readonly address: Address | undefined
-  readonly require: Share
-  readonly windowBytes: number
-  readonly ackTimeoutMs: number
-  /** 0 (lowest) to 7. */
-  readonly priority: number
-  /** Infinity for no cap. */
-  readonly rateBytesPerSecond: number
-  readonly reliable: boolean
-  readonly outOfOrder: 'buffer' | 'drop'
-  readonly ack: 'each' | 'cumulative'
-  readonly replication: 'multicast' | 'unicast'
-}
+export type {DeliveryPolicy}
 
 /** One run of a subscriber. */
-export interface Addressee {
+export interface ReceiverInfo {
   readonly name: string
   readonly instance: Instance
   readonly address: Address
@@ -39,7 +24,7 @@ export interface TopicContext {
   readonly stream: number
   readonly network: Pick<Network, 'send' | 'maxBodyBytes' | 'adapters'>
   readonly counts: RelayCounts
-  policy: Policy
+  policy: DeliveryPolicy
   /** Names that are expected and not registered. */
   absent(): readonly string[]
   /** How far one outside the required share may fall behind. */

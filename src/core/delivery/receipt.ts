@@ -4,8 +4,8 @@ export type Refusal =
   | {readonly reason: 'write-failed'; readonly error: string}
   | {readonly reason: 'handler-failed'; readonly exitCode: number | null; readonly stderrTail: string}
 
-export type Lapse = Refusal | {readonly reason: 'absent' | 'failed' | 'timeout' | 'pending'}
-export type Missing = {readonly name: string} & Lapse
+export type DeliveryFailure = Refusal | {readonly reason: 'absent' | 'failed' | 'timeout' | 'pending'}
+export type Missing = {readonly name: string} & DeliveryFailure
 
 export type Share = {readonly percent: number} | {readonly count: number}
 export type DeliveryStatus = 'complete' | 'partial' | 'undelivered' | 'unknown' | 'sent'

@@ -1,31 +1,31 @@
 import type {Failure} from '../errors.js'
-import type {KnockResult} from '../io.js'
+import type {TcpProbeResult} from '../io.js'
 import type {Address} from '../wire/address.js'
-import type {Chart} from '../wire/messages/doctor.js'
+import type {HostInfo} from '../wire/messages/doctor.js'
 
 /** The doctor's own host, or a member that was examined. */
-export interface Party {
+export interface Participant {
   readonly name: string
   readonly address: Address
   /** The ring has given it up. */
   readonly failed: boolean
   /** Missing if it could not be asked over TCP. */
-  chart?: Chart
+  hostInfo?: HostInfo
   /** What its kernel told the doctor. */
-  knock?: KnockResult
+  knock?: TcpProbeResult
   /** Its stream refused the doctor's key. */
   rejected?: boolean
   /** From the fastest echo. */
   echo?: {readonly rttMs: number; readonly clockOffsetMs: number}
 }
 
-export const TRANSPORTS = ['multicast', 'udp', 'tcp'] as const
-export type Transport = (typeof TRANSPORTS)[number]
+export const PATH_KINDS = ['multicast', 'udp', 'tcp'] as const
+export type PathKind = (typeof PATH_KINDS)[number]
 
 /** One direction between two parties. A transport that is left out could not be tested. */
-export interface Path extends Partial<Record<Transport, boolean>> {
-  readonly from: Party
-  readonly to: Party
+export interface Path extends Partial<Record<PathKind, boolean>> {
+  readonly from: Participant
+  readonly to: Participant
   /** Small probes, sent and heard. */
   readonly sent: number
   readonly heard: number
@@ -34,8 +34,8 @@ export interface Path extends Partial<Record<Transport, boolean>> {
 }
 
 export interface Evidence {
-  readonly doctor: Party
-  readonly members: readonly Party[]
+  readonly doctor: Participant
+  readonly members: readonly Participant[]
   readonly paths: readonly Path[]
   /** The names in the views of those that were asked for theirs. */
   readonly views: ReadonlyMap<string, ReadonlySet<string>>
@@ -55,8 +55,8 @@ export interface Finding extends Failure {
 
 const NAMES_SHOWN = 4
 
-export function listNames(parties: readonly {readonly name: string}[]): string {
-  const names = [...new Set(parties.map(({name}) => name))]
+export function listNames(participants: readonly {readonly name: string}[]): string {
+  const names = [...new Set(participants.map(({name}) => name))]
   if (names.length > NAMES_SHOWN + 1)
     return `${names.slice(0, NAMES_SHOWN).join(', ')} and ${names.length - NAMES_SHOWN} more`
   return names.length > 1 ? `${names.slice(0, -1).join(', ')} and ${names.at(-1)}` : names.join('')
@@ -65,17 +65,17 @@ export function listNames(parties: readonly {readonly name: string}[]): string {
 export function finding(
   severity: Finding['severity'],
   code: string,
-  parties: readonly Party[],
+  participants: readonly Participant[],
   message: string,
   ...suggestions: string[]
 ): Finding {
-  const members = parties.map(({name}) => name).filter((name) => name !== THIS_HOST)
+  const members = participants.map(({name}) => name).filter((name) => name !== THIS_HOST)
   return {code, severity, message, suggestions, members: [...new Set(members)].sort()}
 }
 
 /** No member can have this name, since it holds a space. */
 export const THIS_HOST = 'this host'
 
-export function answers({chart, echo}: Party): boolean {
-  return chart !== undefined || echo !== undefined
+export function answers({hostInfo, echo}: Participant): boolean {
+  return hostInfo !== undefined || echo !== undefined
 }

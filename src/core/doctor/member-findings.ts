@@ -1,16 +1,17 @@
 // What is wrong with a member or its settings, as against the paths between members.
 import {hostOf} from '../wire/address.js'
-import type {Chart} from '../wire/messages/doctor.js'
-import {answers, type Evidence, type Finding, finding, listNames, type Party} from './evidence.js'
+import type {HostInfo} from '../wire/messages/doctor.js'
+import {answers, type Evidence, type Finding, finding, listNames, type Participant} from './evidence.js'
 
 const CLOCK_TOLERANCE_MS = 1000
 /** Linux's default, which the sender's pacing is made to survive. */
 const STOCK_BUFFER_BYTES = 212_992
 
-type Charted = Party & {readonly chart: Chart}
+type Described = Participant & {readonly hostInfo: HostInfo}
 
 function silenceFindings({members, mismatches}: Evidence): Finding[] {
-  const isExplained = ({address}: Party): boolean => mismatches.some(({message}) => message.includes(` ${address} `))
+  const isExplained = ({address}: Participant): boolean =>
+    mismatches.some(({message}) => message.includes(` ${address} `))
   return members
     .filter((member) => !answers(member) && !isExplained(member))
     .map((member) => {
@@ -42,7 +43,7 @@ function silenceFindings({members, mismatches}: Evidence): Finding[] {
 }
 
 function splitFindings({members, views}: Evidence): Finding[] {
-  const present = members.filter(({chart}) => chart)
+  const present = members.filter(({hostInfo}) => hostInfo)
   for (const [observer, view] of views) {
     const unseen = present.filter(({name}) => !view.has(name))
     if (unseen.length === 0) continue
@@ -60,11 +61,11 @@ function brokerFindings({members, brokerless}: Evidence): Finding[] {
   return [finding('error', 'NO_BROKER', waiting, message, 'Start one with `muster broker`.')]
 }
 
-function keyFindings(parties: readonly Charted[]): Finding[] {
-  return [...new Set(parties.map(({chart}) => chart.keys[0]!))].flatMap((key) => {
-    const deaf = parties.filter(({chart}) => !chart.keys.includes(key))
+function keyFindings(participants: readonly Described[]): Finding[] {
+  return [...new Set(participants.map(({hostInfo}) => hostInfo.keys[0]!))].flatMap((key) => {
+    const deaf = participants.filter(({hostInfo}) => !hostInfo.keys.includes(key))
     if (deaf.length === 0) return []
-    const senders = parties.filter(({chart}) => chart.keys[0] === key)
+    const senders = participants.filter(({hostInfo}) => hostInfo.keys[0] === key)
     const message = `Wrong key: key ${key} is used by ${listNames(senders)}, and missing at ${listNames(deaf)}.`
     const remedy = 'Add a new key to every key file, and send SIGHUP, before it moves to the first line of any.'
     return [finding('error', 'WRONG_KEY', [...senders, ...deaf], message, remedy)]
@@ -73,31 +74,33 @@ function keyFindings(parties: readonly Charted[]): Finding[] {
 
 /** One finding if the parties disagree on a setting. */
 function disagreement(
-  parties: readonly Charted[],
+  participants: readonly Described[],
   setting: 'version' | 'multicast',
   [code, subject, remedy]: readonly [string, string, string],
 ): Finding[] {
-  const values = [...new Set(parties.flatMap(({chart}) => chart[setting] ?? []))].sort()
+  const values = [...new Set(participants.flatMap(({hostInfo}) => hostInfo[setting] ?? []))].sort()
   if (values.length < 2) return []
-  const camps = values.map((value) => `${value} at ${listNames(parties.filter(({chart}) => chart[setting] === value))}`)
-  return [finding('warning', code, parties, `${subject} differ: ${camps.join('; ')}.`, remedy)]
+  const camps = values.map(
+    (value) => `${value} at ${listNames(participants.filter(({hostInfo}) => hostInfo[setting] === value))}`,
+  )
+  return [finding('warning', code, participants, `${subject} differ: ${camps.join('; ')}.`, remedy)]
 }
 
-function bufferFindings(members: readonly Charted[], wantedBytes: number): Finding[] {
+function bufferFindings(members: readonly Described[], wantedBytes: number): Finding[] {
   return members
-    .filter(({chart}) => chart.receiveBufferBytes < (chart.overflows > 0 ? wantedBytes : STOCK_BUFFER_BYTES))
+    .filter(({hostInfo}) => hostInfo.receiveBufferBytes < (hostInfo.overflows > 0 ? wantedBytes : STOCK_BUFFER_BYTES))
     .map((member) =>
       finding(
         'warning',
         'SMALL_BUFFER',
         [member],
-        `${member.name} was granted a receive buffer of ${member.chart.receiveBufferBytes} bytes, and its kernel has dropped ${member.chart.overflows} datagrams.`,
+        `${member.name} was granted a receive buffer of ${member.hostInfo.receiveBufferBytes} bytes, and its kernel has dropped ${member.hostInfo.overflows} datagrams.`,
         `On that host run \`sysctl -w net.core.rmem_max=${wantedBytes}\`, then restart the member.`,
       ),
     )
 }
 
-function clockFindings(members: readonly Party[]): Finding[] {
+function clockFindings(members: readonly Participant[]): Finding[] {
   return members.flatMap((member) => {
     const {clockOffsetMs = 0, rttMs = 0} = member.echo ?? {}
     if (Math.abs(clockOffsetMs) <= CLOCK_TOLERANCE_MS + rttMs) return []
@@ -111,16 +114,18 @@ function clockFindings(members: readonly Party[]): Finding[] {
 
 export function memberFindings(evidence: Evidence): Finding[] {
   const {doctor, members, mismatches, wantedBufferBytes} = evidence
-  const charted = [doctor, ...members].filter((party): party is Charted => party.chart !== undefined)
+  const described = [doctor, ...members].filter(
+    (participant): participant is Described => participant.hostInfo !== undefined,
+  )
   return [
     ...mismatches.map(({code, message, suggestions}) => finding('error', code, [], message, ...suggestions)),
-    ...keyFindings(charted),
+    ...keyFindings(described),
     ...silenceFindings(evidence),
     ...splitFindings(evidence),
     ...brokerFindings(evidence),
-    ...disagreement(charted, 'multicast', ['GROUPS_DIFFER', 'Multicast groups', 'Give all the same --multicast.']),
-    ...disagreement(charted, 'version', ['VERSIONS_DIFFER', 'Versions', 'Finish the upgrade on every host.']),
-    ...bufferFindings(charted.slice(1), wantedBufferBytes),
+    ...disagreement(described, 'multicast', ['GROUPS_DIFFER', 'Multicast groups', 'Give all the same --multicast.']),
+    ...disagreement(described, 'version', ['VERSIONS_DIFFER', 'Versions', 'Finish the upgrade on every host.']),
+    ...bufferFindings(described.slice(1), wantedBufferBytes),
     ...clockFindings(members),
   ]
 }

@@ -1,7 +1,7 @@
 // Turns tested paths into findings, one for each likely cause rather than one for each path.
 import {hostOf, portOf} from '../wire/address.js'
 import {MIN_MTU} from '../wire/crypto/envelope.js'
-import {type Evidence, type Finding, finding, listNames, type Party, type Path} from './evidence.js'
+import {type Evidence, type Finding, finding, listNames, type Participant, type Path} from './evidence.js'
 
 /** Fewer lost probes than this may be chance on a healthy network. */
 const LOSS_WORTH_NAMING = {probes: 4, share: 0.1}
@@ -9,11 +9,11 @@ const LOSS_WORTH_NAMING = {probes: 4, share: 0.1}
 /** Paths that have one end in common. */
 interface Bundle {
   readonly paths: readonly Path[]
-  readonly senders: readonly Party[]
-  readonly receivers: readonly Party[]
+  readonly senders: readonly Participant[]
+  readonly receivers: readonly Participant[]
   /** As `from a and b to c`. */
   readonly route: string
-  readonly parties: readonly Party[]
+  readonly participants: readonly Participant[]
 }
 
 /** Covers the paths with few bundles, taking first the host that most of them lead to or from. */
@@ -29,7 +29,7 @@ function bundle(paths: readonly Path[]): Bundle[] {
     const senders = [...new Set(largest.map(({from}) => from))]
     const receivers = [...new Set(largest.map(({to}) => to))]
     const route = `from ${listNames(senders)} to ${listNames(receivers)}`
-    bundles.push({paths: largest, senders, receivers, route, parties: [...senders, ...receivers]})
+    bundles.push({paths: largest, senders, receivers, route, participants: [...senders, ...receivers]})
   }
   return bundles
 }
@@ -40,7 +40,7 @@ function crossesHosts({from, to}: Path): boolean {
 
 function multicastFindings({paths, doctor}: Evidence): Finding[] {
   const blocked = paths.filter(({multicast}) => multicast === false)
-  const group = doctor.chart?.multicast
+  const group = doctor.hostInfo?.multicast
   const remedies = [
     `Let UDP to ${group ?? 'the multicast group'}, and IGMP, through each host's firewall.`,
     'If it worked at first and stopped after some minutes, a switch does IGMP snooping without a querier: enable one, or turn snooping off.',
@@ -48,27 +48,31 @@ function multicastFindings({paths, doctor}: Evidence): Finding[] {
   ]
   const passesSomewhere = paths.some((path) => path.multicast && crossesHosts(path))
   if (blocked.some(crossesHosts) && !passesSomewhere) {
-    const parties = blocked.flatMap(({from, to}) => [from, to])
-    return [finding('warning', 'MULTICAST_BLOCKED', parties, 'Multicast is blocked between all hosts.', ...remedies)]
+    const participants = blocked.flatMap(({from, to}) => [from, to])
+    return [
+      finding('warning', 'MULTICAST_BLOCKED', participants, 'Multicast is blocked between all hosts.', ...remedies),
+    ]
   }
-  return bundle(blocked).map(({route, parties}) =>
-    finding('warning', 'MULTICAST_BLOCKED', parties, `Multicast is blocked ${route}.`, ...remedies),
+  return bundle(blocked).map(({route, participants}) =>
+    finding('warning', 'MULTICAST_BLOCKED', participants, `Multicast is blocked ${route}.`, ...remedies),
   )
 }
 
 function unicastFindings({paths, doctor}: Evidence, transport: 'udp' | 'tcp'): Finding[] {
   const label = transport.toUpperCase()
-  const key = (from: Party, to: Party): string => `${from.address} ${to.address}`
+  const key = (from: Participant, to: Participant): string => `${from.address} ${to.address}`
   const working = new Set(paths.filter((path) => path[transport]).map(({from, to}) => key(from, to)))
   return bundle(paths.filter((path) => path[transport] === false)).map(
-    ({paths: blocked, route, receivers, parties}) => {
+    ({paths: blocked, route, receivers, participants}) => {
       const oneWay = blocked.every(({from, to}) => working.has(key(to, from)))
-      const ports = [...new Set(receivers.filter((party) => party !== doctor).map(({address}) => portOf(address)))]
+      const ports = [
+        ...new Set(receivers.filter((participant) => participant !== doctor).map(({address}) => portOf(address))),
+      ]
       const opening = ports.length > 0 ? `${label} port ${ports.join(', ')}` : `${label} replies`
       return finding(
         'error',
         `${label}_BLOCKED`,
-        parties,
+        participants,
         `${label} is blocked ${route}${oneWay ? '; the other direction works' : ''}.`,
         `Allow ${opening} in that direction, in the firewalls and security groups at both ends.`,
       )
@@ -80,11 +84,11 @@ function mtuFindings({paths}: Evidence): Finding[] {
   const narrow = paths.filter(({mtu}) => mtu && mtu.passed < mtu.wanted)
   const sizes = [...new Set(narrow.map(({mtu}) => mtu!.passed))].sort((a, b) => a - b)
   return sizes.flatMap((size) =>
-    bundle(narrow.filter(({mtu}) => mtu!.passed === size)).map(({paths: [first], route, parties}) =>
+    bundle(narrow.filter(({mtu}) => mtu!.passed === size)).map(({paths: [first], route, participants}) =>
       finding(
         'error',
         'PATH_MTU',
-        parties,
+        participants,
         `The path MTU ${route} is too small: packets of ${first!.mtu!.wanted} bytes are lost or split up, ${size > 0 ? `while ${size} bytes pass` : `and so are those of ${MIN_MTU}`}.`,
         size > 0
           ? `Run every member and client with --mtu ${size}, or raise the MTU of the link between them.`
@@ -95,7 +99,7 @@ function mtuFindings({paths}: Evidence): Finding[] {
 }
 
 function lossFindings({paths, doctor, members}: Evidence): Finding[] {
-  const totals = new Map([doctor, ...members].map((party) => [party, {sent: 0, lost: 0}]))
+  const totals = new Map([doctor, ...members].map((participant) => [participant, {sent: 0, lost: 0}]))
   for (const {to, udp, sent, heard} of paths) {
     if (!udp) continue
     totals.get(to)!.sent += sent
@@ -103,12 +107,12 @@ function lossFindings({paths, doctor, members}: Evidence): Finding[] {
   }
   return [...totals]
     .filter(([, {sent, lost}]) => lost >= Math.max(LOSS_WORTH_NAMING.probes, LOSS_WORTH_NAMING.share * sent))
-    .map(([party, {sent, lost}]) =>
+    .map(([participant, {sent, lost}]) =>
       finding(
         'warning',
         'PACKET_LOSS',
-        [party],
-        `${lost} of ${sent} UDP probes to ${party.name} were lost.`,
+        [participant],
+        `${lost} of ${sent} UDP probes to ${participant.name} were lost.`,
         'Look for a saturated link or a bad cable with `ip -s link`, and for a fault left on by `muster inject loss`.',
       ),
     )

@@ -1,6 +1,6 @@
 import {MusterError} from '../errors.js'
 import type {Origin} from '../io.js'
-import type {Station} from '../node/endpoint.js'
+import type {Endpoint} from '../node/endpoint.js'
 import type {Done} from '../node/rpc.js'
 import type {Address} from '../wire/address.js'
 import {bodyBytesFor} from '../wire/crypto/envelope.js'
@@ -18,7 +18,7 @@ import {
 export const PROBE_ROUNDS = 8
 const ROUND_MS = 30
 /** Long enough for one lost SYN to be sent again. */
-const KNOCK_MS = 1500
+const TCP_PROBE_MS = 1500
 const SESSION_MS = 60_000
 const MAX_SESSIONS = 8
 const NO_PADDING = new Uint8Array()
@@ -39,21 +39,21 @@ export class PathTester {
 
   /** `fragmentations` counts the packets that this host has split up. */
   constructor(
-    private readonly station: Station,
+    private readonly endpoint: Endpoint,
     private readonly fragmentations: () => number,
   ) {
-    station.onDatagram(PATH_PROBE, (_now, probe, from) => this.note(probe, from))
+    endpoint.onDatagram(PATH_PROBE, (_now, probe, from) => this.note(probe, from))
   }
 
   open(now: number, session: number): void {
     const [oldest] = this.sessions.keys()
     if (this.sessions.size >= MAX_SESSIONS) this.sessions.delete(oldest!)
     this.sessions.set(session, {unicast: new Map(), multicast: new Set()})
-    this.station.timers.at(now + SESSION_MS, () => this.sessions.delete(session))
+    this.endpoint.timers.at(now + SESSION_MS, () => this.sessions.delete(session))
   }
 
   send(startMs: number, order: ProbeOrder, done: Done<ProbesSent>): void {
-    const {network, site, timers} = this.station
+    const {network, clusterConfig, timers} = this.endpoint
     const knocks: ProbesSent['knocks'][number][] = []
     const splitRounds = new Map<string, number>()
     const knocked = order.targets.filter(({knock}) => knock)
@@ -68,7 +68,7 @@ export class PathTester {
     }
     const sendRound = (now: number, round: number): void => {
       const {session, from} = order
-      if (site.multicast) this.sendProbe(site.multicast, {session, from, to: 0, size: 0, sentMs: now})
+      if (clusterConfig.multicast) this.sendProbe(clusterConfig.multicast, {session, from, to: 0, size: 0, sentMs: now})
       for (const {to, address, sizes} of order.targets) {
         const destination = (to === DOCTOR && this.sessions.get(session)?.doctor) || address
         for (const size of sizes) {
@@ -82,18 +82,18 @@ export class PathTester {
       timers.at(now + ROUND_MS, round < PROBE_ROUNDS ? (at) => sendRound(at, round + 1) : finishOne)
     }
     for (const {to, address} of knocked) {
-      network.knock(address, KNOCK_MS, (now, result) => {
+      network.tcpProbe(address, TCP_PROBE_MS, (now, result) => {
         knocks.push([to, result])
         finishOne(now)
       })
     }
-    timers.at(startMs + ROUND_MS * this.station.environment.random(), (now) => sendRound(now, 1))
+    timers.at(startMs + ROUND_MS * this.endpoint.environment.random(), (now) => sendRound(now, 1))
   }
 
   tally(session: number): Tally | MusterError {
     const heard = this.sessions.get(session)
     if (!heard) {
-      return new MusterError('NOT_SERVED', `${this.station.name} has restarted or is being examined by too many.`, [
+      return new MusterError('NOT_SERVED', `${this.endpoint.name} has restarted or is being examined by too many.`, [
         'Run `muster doctor` again.',
       ])
     }
@@ -106,7 +106,7 @@ export class PathTester {
   }
 
   private sendProbe(to: Address, probe: Omit<PathProbe, 'padding'>): void {
-    const {network} = this.station
+    const {network} = this.endpoint
     const overhead = PATH_PROBE.encode({...probe, padding: SOME_PADDING}).length - SOME_PADDING.length
     const room = Math.min(bodyBytesFor(probe.size), network.maxBodyBytes) - overhead
     network.send(to, PATH_PROBE, {...probe, padding: room > 0 ? new Uint8Array(room) : NO_PADDING})

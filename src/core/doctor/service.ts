@@ -1,9 +1,9 @@
 import type {Membership} from '../membership/api.js'
-import type {Station} from '../node/endpoint.js'
+import type {Endpoint} from '../node/endpoint.js'
 import {
-  type Chart,
   DOCTOR,
   EXAMINE,
+  type HostInfo,
   LIST_ACQUAINTANCES,
   PATH_ECHO,
   PATH_PROBE,
@@ -14,34 +14,34 @@ import {PathTester} from './path-tester.js'
 
 /** What only the operating system can tell. */
 export interface HostFacts {
-  chart(): Chart
+  hostInfo(): HostInfo
   /** How many packets this host has split up so far. */
   fragmentations(): number
 }
 
 /** A member's part in `muster doctor`. */
-export function attachExaminee(station: Station, membership: Membership, facts: HostFacts): void {
-  const tester = new PathTester(station, facts.fragmentations)
+export function attachDoctorService(endpoint: Endpoint, membership: Membership, facts: HostFacts): void {
+  const tester = new PathTester(endpoint, facts.fragmentations)
 
-  station.onRequest(LIST_ACQUAINTANCES, (_now, _question, reply) => {
+  endpoint.onRequest(LIST_ACQUAINTANCES, (_now, _question, reply) => {
     const failed = membership.departed().filter(({cause}) => cause !== 'left')
     const acquaintances = [
       ...membership.members().map(({name, address}) => ({name, address, failed: false})),
       ...failed.map(({name, address}) => ({name, address, failed: true})),
     ]
     const stranded = membership.activeBroker() ? [] : membership.members().filter(({role}) => role === 'subscriber')
-    reply({name: station.name, acquaintances, brokerless: stranded.map(({name}) => name)})
+    reply({name: endpoint.name, acquaintances, brokerless: stranded.map(({name}) => name)})
   })
-  station.onRequest(EXAMINE, (now, {session}, reply) => {
+  endpoint.onRequest(EXAMINE, (now, {session}, reply) => {
     tester.open(now, session)
-    reply(facts.chart())
+    reply(facts.hostInfo())
   })
-  station.onRequest(SEND_PROBES, (now, order, reply) => tester.send(now, order, (_at, sent) => reply(sent)))
-  station.onRequest(TALLY_PROBES, (_now, {session}, reply) => reply(tester.tally(session)))
+  endpoint.onRequest(SEND_PROBES, (now, order, reply) => tester.send(now, order, (_at, sent) => reply(sent)))
+  endpoint.onRequest(TALLY_PROBES, (_now, {session}, reply) => reply(tester.tally(session)))
 
-  station.onDatagram(PATH_PROBE, (_now, {session, from, to, size, sentMs}, origin) => {
+  endpoint.onDatagram(PATH_PROBE, (_now, {session, from, to, size, sentMs}, origin) => {
     if (from !== DOCTOR || size > 0 || origin.group) return
-    const wallMs = station.environment.wallClock()
-    station.network.send(origin.address, PATH_ECHO, {session, from: to, sentMs, wallMs}, origin.adapter)
+    const wallMs = endpoint.environment.wallClock()
+    endpoint.network.send(origin.address, PATH_ECHO, {session, from: to, sentMs, wallMs}, origin.adapter)
   })
 }

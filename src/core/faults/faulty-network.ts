@@ -1,4 +1,4 @@
-import type {Adapter, Driven, Environment, KnockResult, Network, Stream, StreamListener} from '../io.js'
+import type {Adapter, Environment, Network, Protocol, Stream, StreamListener, TcpProbeResult} from '../io.js'
 import type {Address} from '../wire/address.js'
 import {is, type MessageType} from '../wire/message.js'
 import {CARRIED} from '../wire/messages/ring.js'
@@ -85,9 +85,9 @@ export class FaultyNetwork implements Network {
     return {...stream, close}
   }
 
-  knock(to: Address, timeoutMs: number, done: (now: number, result: KnockResult) => void): void {
+  tcpProbe(to: Address, timeoutMs: number, done: (now: number, result: TcpProbeResult) => void): void {
     if (this.cutOff.has(to)) this.deferred.push((now) => done(now, 'unreachable'))
-    else this.real.knock(to, timeoutMs, done)
+    else this.real.tcpProbe(to, timeoutMs, done)
   }
 
   resolve(peer: string, done: (now: number, addresses: readonly Address[]) => void): void {
@@ -95,35 +95,35 @@ export class FaultyNetwork implements Network {
   }
 
   /** Applies the faults to what arrives. Clients are never cut off, so one can always end a fault. */
-  guard(driven: Driven): Driven {
+  guard(protocol: Protocol): Protocol {
     return {
       datagram: (now, message, from) => {
         const dropped = this.cutOff.has(from.address) || (this.lossRate > 0 && this.random() < this.lossRate)
-        if (!dropped) driven.datagram(now, message, from)
+        if (!dropped) protocol.datagram(now, message, from)
       },
       accept: (acceptedAtMs, stream) => {
-        const listener = driven.accept(acceptedAtMs, stream)
+        const listener = protocol.accept(acceptedAtMs, stream)
         return relay(listener, {
           message: (now, message) => {
             if (!is(message, CARRIED) || !this.cutOff.has(message.body.address)) listener.message(now, message)
           },
         })
       },
-      mismatch: (now, failure) => driven.mismatch(now, failure),
+      mismatch: (now, failure) => protocol.mismatch(now, failure),
       tick: (now) => {
         if (now >= this.lossEndsAtMs) this.lose(0, Infinity)
         if (now >= this.cutEndsAtMs) this.cut([], Infinity)
         for (const callback of this.deferred.splice(0)) callback(now)
-        driven.tick(now)
+        protocol.tick(now)
       },
       nextDeadline: () =>
-        this.deferred.length > 0 ? 0 : Math.min(this.lossEndsAtMs, this.cutEndsAtMs, driven.nextDeadline()),
+        this.deferred.length > 0 ? 0 : Math.min(this.lossEndsAtMs, this.cutEndsAtMs, protocol.nextDeadline()),
     }
   }
 }
 
 /** Builds a member on a network that `inject` can impair. */
-export function withFaults(environment: Environment, build: (environment: Environment) => Driven): Driven {
+export function withFaults(environment: Environment, build: (environment: Environment) => Protocol): Protocol {
   const network = new FaultyNetwork(environment.network, () => environment.random())
   return network.guard(build({...environment, network}))
 }

@@ -1,7 +1,7 @@
 import {MusterError} from '../errors.js'
-import type {Happening} from '../events.js'
+import type {Event} from '../events.js'
 import {type AgentSettings, type Ring, silenceMs} from '../membership/api.js'
-import type {Station} from '../node/endpoint.js'
+import type {Endpoint} from '../node/endpoint.js'
 import type {Lifecycle} from '../node/lifecycle.js'
 import type {Cancel} from '../node/timers.js'
 import {type Fault, INJECT} from '../wire/messages/agent.js'
@@ -17,15 +17,15 @@ export class Injector {
   private cancelUnmark: Cancel | undefined
 
   constructor(
-    private readonly station: Station,
+    private readonly endpoint: Endpoint,
     private readonly ring: Ring,
     private readonly settings: AgentSettings,
     private readonly lifecycle: Lifecycle,
   ) {
-    station.onRequest(INJECT, (now, {name, fault}, reply) => {
+    endpoint.onRequest(INJECT, (now, {name, fault}, reply) => {
       this.checkAllowed(name)
       const obey = (at: number): void => {
-        reply({instance: station.instance})
+        reply({instance: endpoint.instance})
         this.apply(at, fault)
       }
       if (!this.mark(now, fault)) return obey(now)
@@ -34,17 +34,17 @@ export class Injector {
   }
 
   /** From inside an injected partition, it is everybody else who seems to fail. */
-  label(happening: Happening): Happening {
-    const {type} = happening
+  label(event: Event): Event {
+    const {type} = event
     const fitsPartition =
-      type === 'recovered' || type === 'leader-changed' || (type === 'failed' && happening.cause !== 'crashed')
-    return this.isCutOff && fitsPartition ? {...happening, injected: true} : happening
+      type === 'recovered' || type === 'leader-changed' || (type === 'failed' && event.cause !== 'crashed')
+    return this.isCutOff && fitsPartition ? {...event, injected: true} : event
   }
 
   private checkAllowed(name: string): void {
-    const {station} = this
-    if (name !== station.name) {
-      throw new MusterError('NO_SUCH_MEMBER', `${station.name} now has the address of ${name}.`, [
+    const {endpoint} = this
+    if (name !== endpoint.name) {
+      throw new MusterError('NO_SUCH_MEMBER', `${endpoint.name} now has the address of ${name}.`, [
         'Try again in a moment.',
       ])
     }
@@ -64,7 +64,7 @@ export class Injector {
     this.isCutOff ||= kind === 'partition'
     const aftermathMs = silenceMs(timing) + CHECKS_OF_AFTERMATH * timing.checkMs
     this.cancelUnmark?.()
-    this.cancelUnmark = this.station.timers.at(now + ('forMs' in fault ? fault.forMs : 0) + aftermathMs, (at) => {
+    this.cancelUnmark = this.endpoint.timers.at(now + ('forMs' in fault ? fault.forMs : 0) + aftermathMs, (at) => {
       this.isCutOff = false
       report.amend(at, {faulty: false})
     })
@@ -72,7 +72,7 @@ export class Injector {
   }
 
   private onceMarked(now: number, pollsLeft: number, then: (now: number) => void): void {
-    this.station.timers.at(now + NOTICE_POLL_MS, (at) =>
+    this.endpoint.timers.at(now + NOTICE_POLL_MS, (at) =>
       this.ring.report.isKnown || pollsLeft === 0 ? then(at) : this.onceMarked(at, pollsLeft - 1, then),
     )
   }
@@ -88,7 +88,7 @@ export class Injector {
   }
 
   private get network(): FaultyNetwork {
-    const {network} = this.station
+    const {network} = this.endpoint
     if (network instanceof FaultyNetwork) return network
     throw new Error('A member that allows injected faults must be built inside withFaults')
   }

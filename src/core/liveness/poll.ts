@@ -1,5 +1,5 @@
 import type {Counts} from '../counters.js'
-import type {Timed} from '../io.js'
+import type {Tickable} from '../io.js'
 import {byName} from '../names.js'
 import type {Instance} from '../wire/fields.js'
 import type {PollResult, StatusRequest} from '../wire/messages/liveness.js'
@@ -16,7 +16,7 @@ const SAMPLE_GROWTH = 4
 /** Answers that nothing suppresses are spread out, so that they do not overrun the broker's socket. */
 const SPREAD_MS_EACH = 0.1
 
-export interface Listener {
+export interface PollTarget {
   readonly name: string
   readonly instance: Instance
   readonly joinedGroup: boolean
@@ -34,22 +34,22 @@ export interface PollPlan {
   readonly tcp: boolean
   readonly atOnce: boolean
   /** Asked alone before anybody else. */
-  readonly primary: Listener | undefined
+  readonly primary: PollTarget | undefined
   readonly multicast: boolean
   /** How long the first request may wait for a publication to ride in. */
-  readonly rideWithinMs: number
+  readonly piggybackWithinMs: number
 }
 
 export interface PollSink {
-  listeners(): readonly Listener[]
+  listeners(): readonly PollTarget[]
   toGroup(request: StatusRequest): void
-  toOne(listener: Listener, request: StatusRequest): void
+  toOne(listener: PollTarget, request: StatusRequest): void
   /** `successor` answered where the primary was asked and did not. */
-  finished(now: number, result: PollResult, successor: Listener | undefined): void
+  finished(now: number, result: PollResult, successor: PollTarget | undefined): void
 }
 
 interface Heard {
-  readonly listener: Listener
+  readonly listener: PollTarget
   readonly rttMs: number
   via: 'udp' | 'tcp'
   claimed: boolean
@@ -57,11 +57,11 @@ interface Heard {
 }
 
 /** One poll at the broker: asks, widens and escalates until it has its quorum or its time is up. */
-export class Poll implements Timed {
+export class Poll implements Tickable {
   private readonly heard = new Map<Instance, Heard>()
   private readonly departures = new Map<Instance, 'failed' | 'left'>()
   private readonly sampled = new Set<Instance>()
-  private readonly asked: readonly Listener[]
+  private readonly asked: readonly PollTarget[]
   private readonly askedAtMs: number[] = []
   private readonly rollCall: ReadonlySet<Instance> | undefined
   private waitingRequest: StatusRequest | undefined
@@ -88,13 +88,13 @@ export class Poll implements Timed {
   }
 
   /** Hands over the request that waits for a ride, which the caller must then send. */
-  takeRider(now: number): StatusRequest | undefined {
+  takePiggyback(now: number): StatusRequest | undefined {
     const request = this.waitingRequest
     if (request) this.launch(now, request)
     return request
   }
 
-  answer(now: number, listener: Listener, attempt: number, kind: 'claim' | 'udp' | 'tcp'): void {
+  answer(now: number, listener: PollTarget, attempt: number, kind: 'claim' | 'udp' | 'tcp'): void {
     const askedAtMs = this.askedAtMs[attempt - 1]
     if (askedAtMs === undefined || this.rollCall?.has(listener.instance) === false) {
       return void this.counts.answersIgnored++
@@ -115,7 +115,7 @@ export class Poll implements Timed {
   }
 
   /** Stops waiting for a subscriber that has gone. */
-  depart(now: number, {instance}: Listener, reason: 'failed' | 'left'): void {
+  depart(now: number, {instance}: PollTarget, reason: 'failed' | 'left'): void {
     if (this.heard.has(instance) || this.rollCall?.has(instance) === false) return
     this.departures.set(instance, reason)
     if (this.askedAtMs.length === 1 && instance === this.plan.primary?.instance) this.askAtMs = now
@@ -125,7 +125,7 @@ export class Poll implements Timed {
   tick(now: number): void {
     if (now >= this.endAtMs) return this.finish(now)
     if (now < this.askAtMs) return
-    const request = this.takeRider(now)
+    const request = this.takePiggyback(now)
     if (request) this.sink.toGroup(request)
     else this.ask(now)
   }
@@ -168,7 +168,7 @@ export class Poll implements Timed {
     const inGroup = plan.multicast ? unheard.filter(({joinedGroup}) => joinedGroup).length : 0
     const byMulticast = inGroup > 0 && (!this.rollCall || attempt === 1)
     const needed = plan.quorum - this.heard.size
-    let singly: readonly Listener[] = []
+    let singly: readonly PollTarget[] = []
     if (this.rollCall) singly = byMulticast ? unheard.filter(({joinedGroup}) => !joinedGroup) : unheard
     else if (inGroup < needed || this.groupAttempts >= MULTICAST_ONLY_ATTEMPTS) singly = this.sample(unheard, needed)
 
@@ -182,12 +182,12 @@ export class Poll implements Timed {
     const request = this.rollCall
       ? this.request(0, size, this.spreadFor(size))
       : this.request(plan.quorum, size, Math.min(plan.windowMs, plan.timeoutMs / 4))
-    if (this.groupAttempts++ > 0 || plan.rideWithinMs === 0) {
+    if (this.groupAttempts++ > 0 || plan.piggybackWithinMs === 0) {
       this.launch(now, request)
       return this.sink.toGroup(request)
     }
     this.waitingRequest = request
-    this.askAtMs = now + Math.min(plan.rideWithinMs, plan.timeoutMs / 4)
+    this.askAtMs = now + Math.min(plan.piggybackWithinMs, plan.timeoutMs / 4)
   }
 
   private launch(now: number, request: StatusRequest): void {
@@ -202,7 +202,7 @@ export class Poll implements Timed {
   }
 
   /** Returns the time over which they spread their answers. */
-  private askEach(listeners: readonly Listener[]): number {
+  private askEach(listeners: readonly PollTarget[]): number {
     const request = this.request(0, listeners.length, this.spreadFor(listeners.length))
     for (const listener of listeners) this.sink.toOne(listener, request)
     return request.windowMs
@@ -219,7 +219,7 @@ export class Poll implements Timed {
   }
 
   /** Each sample is larger than the last, and takes those never drawn before any other. */
-  private sample(unheard: readonly Listener[], needed: number): Listener[] {
+  private sample(unheard: readonly PollTarget[], needed: number): PollTarget[] {
     const size = needed * SAMPLE_GROWTH ** this.samples++
     const drawn = unheard
       .map((listener) => ({listener, rank: this.random() + Number(this.sampled.has(listener.instance))}))

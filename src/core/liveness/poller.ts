@@ -1,11 +1,11 @@
 import type {Counts} from '../counters.js'
 import {MusterError} from '../errors.js'
-import type {Timed} from '../io.js'
+import type {Tickable} from '../io.js'
 import {LIMITS} from '../limits.js'
 import {byName} from '../names.js'
-import {IGNORE, type Station} from '../node/endpoint.js'
+import {type Endpoint, IGNORE} from '../node/endpoint.js'
 import type {Done} from '../node/rpc.js'
-import type {Riders, Subscription, TopicDirectory} from '../topics/api.js'
+import type {Piggyback, Subscription, TopicDirectory} from '../topics/api.js'
 import {
   type Answer,
   type PollResult,
@@ -16,29 +16,29 @@ import {
   type StatusRequest,
 } from '../wire/messages/liveness.js'
 import {POLL_COUNTERS} from './counters.js'
-import {type Listener, Poll} from './poll.js'
+import {Poll, type PollTarget} from './poll.js'
 
 export interface PollOrder extends ProbeQuestion {
   /** While publications come at least this often, the request waits this long for one to ride in. */
-  readonly rideWithinMs: number
+  readonly piggybackWithinMs: number
 }
 
 /** Runs the broker's polls. */
-export class Pollster implements Timed, Riders {
+export class Poller implements Tickable, Piggyback {
   private readonly polls = new Map<number, {readonly poll: Poll; readonly done: Done<PollResult>}>()
   private readonly counts: Counts<typeof POLL_COUNTERS>
   private begun = 0
 
   constructor(
-    private readonly station: Station,
+    private readonly endpoint: Endpoint,
     private readonly directory: TopicDirectory,
     private readonly isCutOff: (subscription: Subscription) => boolean,
   ) {
-    this.counts = station.environment.counters.of(POLL_COUNTERS)
-    station.add(this)
-    station.onDatagram(RESPONSE_CLAIM, (now, answer) => this.hear(now, answer, 'claim'))
-    station.onDatagram(STATUS_RESPONSE, (now, answer) => this.hear(now, answer, 'udp'))
-    station.onStream(STATUS_RESPONSE, (now, answer, stream) => {
+    this.counts = endpoint.environment.counters.of(POLL_COUNTERS)
+    endpoint.add(this)
+    endpoint.onDatagram(RESPONSE_CLAIM, (now, answer) => this.hear(now, answer, 'claim'))
+    endpoint.onDatagram(STATUS_RESPONSE, (now, answer) => this.hear(now, answer, 'udp'))
+    endpoint.onStream(STATUS_RESPONSE, (now, answer, stream) => {
       this.hear(now, answer, 'tcp')
       stream.close()
       return IGNORE
@@ -54,16 +54,16 @@ export class Pollster implements Timed, Riders {
   }
 
   poll(now: number, order: PollOrder, done: Done<PollResult>): void {
-    const {directory, station} = this
-    const {topic, rollCall, timeoutMs, rideWithinMs} = order
+    const {directory, endpoint} = this
+    const {topic, rollCall, timeoutMs, piggybackWithinMs} = order
     if (this.polls.size >= LIMITS.concurrentPolls) {
-      const message = `${station.name} is running ${LIMITS.concurrentPolls} polls, which is the limit.`
+      const message = `${endpoint.name} is running ${LIMITS.concurrentPolls} polls, which is the limit.`
       return done(now, new MusterError('LIMIT_EXCEEDED', message, ['Probe less often, or with a shorter --timeout.']))
     }
     const attributes = directory.settings().attributes(topic)
     const group = directory.groups.get(topic)
     const primary = attributes.poll === 'primary' && !rollCall ? group?.primary : undefined
-    const flowing = group && now - group.lastPublishedMs <= rideWithinMs
+    const flowing = group && now - group.lastPublishedMs <= piggybackWithinMs
     if (group) directory.groups.listen(group, true)
     const plan = {
       id: (this.begun = (this.begun + 1) >>> 0),
@@ -77,10 +77,10 @@ export class Pollster implements Timed, Riders {
       atOnce: attributes.connected === 'at-once',
       primary: primary && group?.isStaying(primary) ? primary : undefined,
       multicast: group?.pollAddress() !== undefined,
-      rideWithinMs: flowing ? rideWithinMs : 0,
+      piggybackWithinMs: flowing ? piggybackWithinMs : 0,
     }
     const absent = rollCall ? directory.absent(topic).map((name) => ({name, reason: 'absent' as const})) : []
-    const poll = new Poll(now, plan, () => station.environment.random(), this.counts, {
+    const poll = new Poll(now, plan, () => endpoint.environment.random(), this.counts, {
       listeners: () => directory.subscribers(topic),
       toGroup: (request) => this.toGroup(request),
       toOne: (listener, request) => this.toOne(listener, request),
@@ -97,7 +97,7 @@ export class Pollster implements Timed, Riders {
 
   hear(now: number, answer: Answer, kind: 'claim' | 'udp' | 'tcp'): void {
     this.counts[kind === 'claim' ? 'claimsReceived' : 'responsesReceived']++
-    const poll = answer.broker === this.station.instance ? this.polls.get(answer.poll)?.poll : undefined
+    const poll = answer.broker === this.endpoint.instance ? this.polls.get(answer.poll)?.poll : undefined
     const subscription = poll && this.subscriptionOf(answer, poll.plan.topic)
     // One that is cut off may still answer, but no message would reach it.
     if (subscription && !this.isCutOff(subscription)) poll.answer(now, subscription, answer.attempt, kind)
@@ -112,7 +112,7 @@ export class Pollster implements Timed, Riders {
     for (const {poll} of this.polls.values()) {
       if (poll.plan.topic !== topic) continue
       polling = true
-      const request = poll.takeRider(now)
+      const request = poll.takePiggyback(now)
       if (!request) continue
       this.counts.pollsPiggybacked++
       return STATUS_REQUEST.encode({...request, topic: ''})
@@ -132,24 +132,24 @@ export class Pollster implements Timed, Riders {
     return earliest
   }
 
-  private subscriptionOf({instance}: Pick<Listener, 'instance'>, topic: string): Subscription | undefined {
-    return this.directory.registrant(instance)?.subscriptions.get(topic)
+  private subscriptionOf({instance}: Pick<PollTarget, 'instance'>, topic: string): Subscription | undefined {
+    return this.directory.registered(instance)?.subscriptions.get(topic)
   }
 
   private toGroup(request: StatusRequest): void {
     const address = this.directory.groups.get(request.topic)?.pollAddress()
     if (!address) return
     this.counts.pollRequests++
-    this.station.network.send(address, STATUS_REQUEST, request)
+    this.endpoint.network.send(address, STATUS_REQUEST, request)
   }
 
-  private toOne(listener: Listener, request: StatusRequest): void {
+  private toOne(listener: PollTarget, request: StatusRequest): void {
     const subscription = this.subscriptionOf(listener, request.topic)
     if (!subscription) return
-    const stream = this.directory.registrant(listener.instance)?.stream
+    const stream = this.directory.registered(listener.instance)?.stream
     this.counts.pollRequests++
     // Later attempts take turns, since either path may be the broken one.
-    if (!stream || request.attempt % 2 === 0) this.station.network.send(subscription.address, STATUS_REQUEST, request)
+    if (!stream || request.attempt % 2 === 0) this.endpoint.network.send(subscription.address, STATUS_REQUEST, request)
     else if (!stream.send(STATUS_REQUEST, request)) this.directory.disconnect(listener.instance)
   }
 
@@ -162,7 +162,7 @@ export class Pollster implements Timed, Riders {
   }
 
   private abandon(now: number): void {
-    const message = `${this.station.name} stopped being the active broker during the poll.`
+    const message = `${this.endpoint.name} stopped being the active broker during the poll.`
     const abandoned = [...this.polls.values()]
     this.polls.clear()
     for (const {done} of abandoned) done(now, new MusterError('NOT_SERVED', message, ['Try again.']))

@@ -1,5 +1,5 @@
 import type {Counts} from '../counters.js'
-import type {Timed} from '../io.js'
+import type {Tickable} from '../io.js'
 import {LIMITS} from '../limits.js'
 import type {Instance} from '../wire/fields.js'
 import type {Answer, StatusRequest} from '../wire/messages/liveness.js'
@@ -38,7 +38,7 @@ function drawTimer(uniform: number, size: number, windowMs: number): number {
 }
 
 /** A subscriber's side of the polls of one broker. */
-export class Responder implements Timed {
+export class Responder implements Tickable {
   private readonly rounds = new Map<number, Round>()
   private readonly waiting = new Set<Round>()
 

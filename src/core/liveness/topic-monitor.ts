@@ -1,17 +1,17 @@
 import {MusterError} from '../errors.js'
 import {LIMITS} from '../limits.js'
-import type {Station} from '../node/endpoint.js'
+import type {Endpoint} from '../node/endpoint.js'
 import type {Cancel} from '../node/timers.js'
 import type {TopicDirectory} from '../topics/api.js'
 import {type PollResult, PROBE} from '../wire/messages/liveness.js'
 import type {Summary} from '../wire/messages/topic-admin.js'
-import type {Pollster} from './poller.js'
+import type {Poller} from './poller.js'
 
 const PATIENCE_MS = 2000
 /** Lets a wave of joins or departures end before the poll that they prompt. */
 const SETTLE_MS = 50
-const PROBE_RIDE_MS = 50
-const PERIODIC_RIDE_MS = 500
+const PROBE_PIGGYBACK_MS = 50
+const PERIODIC_PIGGYBACK_MS = 500
 
 interface Watch {
   /** As last announced. */
@@ -29,22 +29,22 @@ export class TopicMonitor {
   private readonly watches = new Map<string, Watch>()
 
   constructor(
-    private readonly station: Station,
+    private readonly endpoint: Endpoint,
     private readonly directory: TopicDirectory,
-    private readonly pollster: Pollster,
+    private readonly poller: Poller,
   ) {
     directory.watch({
       joined: (now, {topic}) => this.watches.get(topic)?.status === 'live' || this.prompt(now, topic),
       gone: (now, {topic}) => this.prompt(now, topic),
       servingChanged: (now) => this.review(now),
     })
-    station.onEvent((now, {type, instance}) => {
+    endpoint.onEvent((now, {type, instance}) => {
       if (type !== 'stalled' && type !== 'recovered') return
-      for (const topic of directory.registrant(instance)?.subscriptions.keys() ?? []) this.prompt(now, topic)
+      for (const topic of directory.registered(instance)?.subscriptions.keys() ?? []) this.prompt(now, topic)
     })
-    station.onRequest(PROBE, (startMs, question, reply) => {
+    endpoint.onRequest(PROBE, (startMs, question, reply) => {
       directory.checkServing()
-      pollster.poll(startMs, {...question, rideWithinMs: PROBE_RIDE_MS}, (now, result) => {
+      poller.poll(startMs, {...question, piggybackWithinMs: PROBE_PIGGYBACK_MS}, (now, result) => {
         reply(result)
         if (result instanceof MusterError) return
         // A hasty probe that hears nothing does not make a topic idle.
@@ -103,7 +103,7 @@ export class TopicMonitor {
     if (atMs >= watch.dueAtMs) return
     watch.cancel?.()
     watch.dueAtMs = atMs
-    watch.cancel = this.station.timers.at(atMs, (now) => {
+    watch.cancel = this.endpoint.timers.at(atMs, (now) => {
       watch.dueAtMs = Infinity
       // With polls off, only an empty topic is judged, which takes no packet. Any other is in doubt until a probe.
       if (watch.intervalMs === Infinity && this.directory.subscribers(topic).length > 0) {
@@ -111,8 +111,8 @@ export class TopicMonitor {
         return
       }
       // Half of the polls that may run at once are left for probes.
-      const crowded = watch.polling || this.pollster.running >= LIMITS.concurrentPolls / 2
-      if (crowded) this.schedule(topic, watch, now + SETTLE_MS * (1 + this.station.environment.random()))
+      const crowded = watch.polling || this.poller.running >= LIMITS.concurrentPolls / 2
+      if (crowded) this.schedule(topic, watch, now + SETTLE_MS * (1 + this.endpoint.environment.random()))
       else this.poll(now, topic, watch)
     })
   }
@@ -120,8 +120,15 @@ export class TopicMonitor {
   private poll(startMs: number, topic: string, watch: Watch): void {
     watch.polling = true
     const timeoutMs = this.patienceFor(topic)
-    const order = {topic, quorum: null, atLeast: 0, rollCall: false, timeoutMs, rideWithinMs: PERIODIC_RIDE_MS}
-    this.pollster.poll(startMs, order, (now, result) => {
+    const order = {
+      topic,
+      quorum: null,
+      atLeast: 0,
+      rollCall: false,
+      timeoutMs,
+      piggybackWithinMs: PERIODIC_PIGGYBACK_MS,
+    }
+    this.poller.poll(startMs, order, (now, result) => {
       watch.polling = false
       if (this.watches.get(topic) !== watch || result instanceof MusterError) return
       this.record(now, topic, startMs, result)
@@ -130,7 +137,7 @@ export class TopicMonitor {
         return void this.watches.delete(topic)
       }
       // Jitter keeps the topics out of step.
-      this.schedule(topic, watch, startMs + watch.intervalMs * (0.95 + 0.1 * this.station.environment.random()))
+      this.schedule(topic, watch, startMs + watch.intervalMs * (0.95 + 0.1 * this.endpoint.environment.random()))
     })
   }
 
@@ -142,6 +149,6 @@ export class TopicMonitor {
     const status = result.responders.length > 0 ? 'live' : 'idle'
     if (status === watch.status) return
     watch.status = status
-    this.directory.announce(now, `topic-${status}`, topic, this.station)
+    this.directory.announce(now, `topic-${status}`, topic, this.endpoint)
   }
 }

@@ -1,4 +1,4 @@
-import type {Rebirth} from '../node/lifecycle.js'
+import type {InjectedRestart} from '../node/lifecycle.js'
 import type {Role} from '../wire/fields.js'
 import type {Timing} from './timing.js'
 
@@ -10,5 +10,5 @@ export interface AgentSettings {
   readonly topics: readonly string[]
   readonly allowInject: boolean
   readonly timing: Timing
-  readonly rebirth?: Rebirth
+  readonly injectedRestart?: InjectedRestart
 }

@@ -19,7 +19,7 @@ export interface DepartedPeer extends Omit<Peer, 'state'> {
   readonly cause: FailureCause | 'left'
 }
 
-/** What the other engines may know of the ring. Events come through `Station.onEvent`. */
+/** What the other engines may know of the ring. Events come through `Endpoint.onEvent`. */
 export interface Membership {
   /** This member has joined a ring, or has looked long enough to found one, and its name is final. */
   isSettled(): boolean

@@ -4,14 +4,14 @@ import type {Environment} from '../io.js'
 import type {Instance} from '../wire/fields.js'
 import type {RING_COUNTERS} from './counters.js'
 import type {Timing} from './timing.js'
-import type {Courier} from './transport/transport.js'
+import type {Transport} from './transport/transport.js'
 
 /** What every part of one member's ring is given. */
 export interface Context {
   readonly instance: Instance
   readonly environment: Environment
   readonly timing: Timing
-  readonly courier: Courier
+  readonly transport: Transport
   readonly counts: Counts<typeof RING_COUNTERS>
   nonce(): number
   warn(warning: Failure): void

@@ -1,5 +1,5 @@
 import type {Leaver} from '../node/lifecycle.js'
-import type {Entry} from '../wire/messages/ring-fields.js'
+import type {MemberEntry} from '../wire/messages/ring-fields.js'
 import type {DepartedPeer, Membership, Peer} from './api.js'
 import type {Ring} from './ring.js'
 import {bestAddress} from './transport/paths.js'
@@ -24,11 +24,11 @@ export class RingMembership implements Membership, Leaver {
   ) {}
 
   isSettled(): boolean {
-    return this.ring.replica.isFormed && !this.isHeld
+    return this.ring.store.isFormed && !this.isHeld
   }
 
   isLeader(): boolean {
-    return this.ring.replica.isLeader
+    return this.ring.store.isLeader
   }
 
   members(): readonly Peer[] {
@@ -52,7 +52,7 @@ export class RingMembership implements Membership, Leaver {
   }
 
   activeBroker(): Peer | undefined {
-    const {view} = this.ring.replica
+    const {view} = this.ring.store
     const broker = view.broker ? view.find(view.broker) : undefined
     return broker && this.member(broker.name)
   }
@@ -68,7 +68,7 @@ export class RingMembership implements Membership, Leaver {
   }
 
   leave(now: number, done: (now: number) => void): void {
-    this.ring.farewell.leave(now, done)
+    this.ring.leaving.leave(now, done)
   }
 
   changed(now: number): void {
@@ -82,13 +82,13 @@ export class RingMembership implements Membership, Leaver {
   }
 
   private get digest(): Digest {
-    const {view} = this.ring.replica
+    const {view} = this.ring.store
     if (this.latest?.view !== view) this.latest = {view, peers: new Map()}
     return this.latest
   }
 
-  private describe(entry: Entry): Omit<Peer, 'state'> {
+  private describe(entry: MemberEntry): Omit<Peer, 'state'> {
     const {name, role, instance, bulletin} = entry
-    return {name, role, instance, address: bestAddress(this.ring.replica.self, entry), topics: bulletin.topics}
+    return {name, role, instance, address: bestAddress(this.ring.store.self, entry), topics: bulletin.topics}
   }
 }

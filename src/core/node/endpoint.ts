@@ -1,6 +1,6 @@
 import {type Failure, MusterError} from '../errors.js'
-import type {Happening, Observation} from '../events.js'
-import type {Driven, Environment, Network, Origin, Site, Stream, StreamListener, Timed} from '../io.js'
+import type {Event, ObservedEvent} from '../events.js'
+import type {ClusterConfig, Environment, Network, Origin, Protocol, Stream, StreamListener, Tickable} from '../io.js'
 import {LIMITS} from '../limits.js'
 import type {Instance} from '../wire/fields.js'
 import type {Message, MessageType, RequestType} from '../wire/message.js'
@@ -27,18 +27,18 @@ export function refuse(stream: Stream, error: MusterError): void {
 }
 
 /** One run of a process. Roles attach their engines here, and it routes messages and time to them. */
-export class Station implements Driven {
+export class Endpoint implements Protocol {
   readonly instance: Instance
   readonly network: Network
-  readonly site: Site
+  readonly clusterConfig: ClusterConfig
   readonly timers = new Timers()
   /** The latest sign of another key or wire version, which explains a silence. */
   lastMismatch: Failure | undefined
 
-  private parts: readonly Timed[] = [this.timers]
+  private parts: readonly Tickable[] = [this.timers]
   private readonly datagramHandlers = new Map<MessageType<unknown>, readonly DatagramHandler<never>[]>()
   private readonly streamHandlers = new Map<MessageType<unknown>, StreamHandler<never>>()
-  private readonly eventListeners: ((now: number, observation: Observation) => void)[] = []
+  private readonly eventListeners: ((now: number, observedEvent: ObservedEvent) => void)[] = []
   private readonly mismatchListeners: ((failure: Failure) => void)[] = []
   /** By code, so that a wrong version does not hide a wrong key. */
   private readonly warnOfMismatchAtMs = new Map<string, number>()
@@ -50,15 +50,15 @@ export class Station implements Driven {
   ) {
     this.instance = environment.instance
     this.network = environment.network
-    this.site = environment.site
+    this.clusterConfig = environment.clusterConfig
   }
 
-  add<Part extends Timed>(part: Part): Part {
+  add<Part extends Tickable>(part: Part): Part {
     this.parts = [...this.parts, part]
     return part
   }
 
-  remove(part: Timed): void {
+  remove(part: Tickable): void {
     this.parts = this.parts.filter((other) => other !== part)
   }
 
@@ -89,7 +89,7 @@ export class Station implements Driven {
     })
   }
 
-  onEvent(listener: (now: number, observation: Observation) => void): void {
+  onEvent(listener: (now: number, observedEvent: ObservedEvent) => void): void {
     this.eventListeners.push(listener)
   }
 
@@ -98,10 +98,10 @@ export class Station implements Driven {
     this.mismatchListeners.push(listener)
   }
 
-  emit(now: number, happening: Happening): void {
-    const observation = {...happening, wallMs: this.environment.wallClock(), observer: this.name}
-    this.environment.output.event(observation)
-    for (const listener of this.eventListeners) listener(now, observation)
+  emit(now: number, event: Event): void {
+    const observedEvent = {...event, wallMs: this.environment.wallClock(), observer: this.name}
+    this.environment.output.event(observedEvent)
+    for (const listener of this.eventListeners) listener(now, observedEvent)
   }
 
   warn(code: string, message: string, ...suggestions: string[]): void {

@@ -1,7 +1,7 @@
 import type {MusterError} from '../errors.js'
 
 /** What one run of a member hands to the next after an injected restart. */
-export interface Rebirth {
+export interface InjectedRestart {
   readonly downMs: number
   readonly holdProclaimMs: number
 }
@@ -11,7 +11,7 @@ export interface Lifecycle {
   /** The run is over: it has said goodbye, or cannot go on (a twin, superseded, refused). */
   exit(error?: MusterError): void
   /** Closes every socket without a goodbye, then starts a new instance on the same port. */
-  restart(rebirth: Rebirth): void
+  restart(injectedRestart: InjectedRestart): void
   crash(): void
   /** Freezes the whole process, as SIGSTOP would. */
   pause(forMs: number): void

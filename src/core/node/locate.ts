@@ -1,7 +1,7 @@
 import {MusterError} from '../errors.js'
 import {type Address, rosterGroup} from '../wire/address.js'
 import {INTRODUCE, LOCATE, LOCATED} from '../wire/messages/general.js'
-import type {Station} from './endpoint.js'
+import type {Endpoint} from './endpoint.js'
 import {call, type Done} from './rpc.js'
 import type {Cancel} from './timers.js'
 
@@ -21,10 +21,10 @@ export interface Search {
  * Finds a member that answers, or the active broker's address as some member knows it. The first wave goes where only
  * the leader and brokers listen; later ones ask anybody, since those may be the very ones that are down.
  */
-export function locate(station: Station, startMs: number, search: Search, done: Done<Address>): Cancel {
-  const {network, site, timers} = station
+export function locate(endpoint: Endpoint, startMs: number, search: Search, done: Done<Address>): Cancel {
+  const {network, clusterConfig, timers} = endpoint
   const timeoutMs = search.timeoutMs ?? LOCATE_MS
-  const nonce = station.nonce()
+  const nonce = endpoint.nonce()
   const cleanups: Cancel[] = []
   let cancelWave: Cancel | undefined
   let searching = true
@@ -49,14 +49,17 @@ export function locate(station: Station, startMs: number, search: Search, done: 
     if (wave !== WAVE_WITH_STREAMS) return
     const introduction = {to, type: INTRODUCE, question: {}, timeoutMs: LOCATE_MS}
     cleanups.push(
-      call(station, now, introduction, (at, answer) => answer instanceof MusterError || heard(at, to, answer.broker)),
+      call(endpoint, now, introduction, (at, answer) => answer instanceof MusterError || heard(at, to, answer.broker)),
     )
   }
   const ask = (now: number, wave: number): void => {
-    if (site.multicast) {
-      network.send(wave === 0 ? rosterGroup(site.multicast) : site.multicast, LOCATE, {nonce, anybody: wave > 0})
+    if (clusterConfig.multicast) {
+      network.send(wave === 0 ? rosterGroup(clusterConfig.multicast) : clusterConfig.multicast, LOCATE, {
+        nonce,
+        anybody: wave > 0,
+      })
     }
-    for (const peer of site.peers) {
+    for (const peer of clusterConfig.peers) {
       network.resolve(peer, (at, addresses) => addresses.forEach((to) => searching && askPeer(at, to, wave)))
     }
     const waitMs = Math.min(MAX_WAVE_MS, Math.max(WAVE_MS, (now - startMs) / 8))
@@ -64,16 +67,20 @@ export function locate(station: Station, startMs: number, search: Search, done: 
   }
 
   cleanups.push(
-    station.onDatagram(LOCATED, (now, body, from) => body.nonce === nonce && heard(now, from.address, body.broker)),
-    timers.at(startMs + timeoutMs, (now) => finish(now, nobody(station, search.want, heardMember))),
+    endpoint.onDatagram(LOCATED, (now, body, from) => body.nonce === nonce && heard(now, from.address, body.broker)),
+    timers.at(startMs + timeoutMs, (now) => finish(now, nobody(endpoint, search.want, heardMember))),
   )
   ask(startMs, 0)
   return cancel
 }
 
-function nobody({site, network, lastMismatch}: Station, want: Search['want'], heardMember: boolean): MusterError {
+function nobody(
+  {clusterConfig, network, lastMismatch}: Endpoint,
+  want: Search['want'],
+  heardMember: boolean,
+): MusterError {
   if (lastMismatch && !heardMember) return MusterError.from(lastMismatch)
-  const where = `cluster "${site.cluster}" on ${network.adapters[0]?.name}`
+  const where = `cluster "${clusterConfig.cluster}" on ${network.adapters[0]?.name}`
   const elsewhere = 'If it runs elsewhere, check --cluster and --interface, or name a member with --peer HOST.'
   return want === 'broker'
     ? new MusterError('NO_BROKER', `No broker answered in ${where}.`, [

@@ -3,7 +3,7 @@ import type {CloseReason} from '../io.js'
 import type {Address} from '../wire/address.js'
 import {is, type RequestType} from '../wire/message.js'
 import {REFUSED} from '../wire/messages/general.js'
-import type {Station} from './endpoint.js'
+import type {Endpoint} from './endpoint.js'
 import type {Cancel} from './timers.js'
 
 export type Done<T> = (now: number, result: T | MusterError) => void
@@ -37,7 +37,7 @@ export function streamError(to: Address, reason: CloseReason): MusterError {
 
 /** Asks one question on a stream of its own. */
 export function call<Question, Answer>(
-  station: Station,
+  endpoint: Endpoint,
   startMs: number,
   {to, type, question, timeoutMs}: Call<Question, Answer>,
   done: Done<Answer>,
@@ -50,8 +50,8 @@ export function call<Question, Answer>(
     cancel()
     done(now, result)
   }
-  const cancelTimeout = station.timers.at(startMs + timeoutMs, (now) => finish(now, streamError(to, 'timeout')))
-  const stream = station.network.connect(to, {
+  const cancelTimeout = endpoint.timers.at(startMs + timeoutMs, (now) => finish(now, streamError(to, 'timeout')))
+  const stream = endpoint.network.connect(to, {
     message(now, message) {
       if (is(message, type.answer)) finish(now, message.body)
       else if (is(message, REFUSED)) finish(now, MusterError.from(message.body))

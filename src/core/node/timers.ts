@@ -1,8 +1,8 @@
 import TinyQueue from 'tinyqueue'
 
-import type {Timed} from '../io.js'
+import type {Tickable} from '../io.js'
 
-interface Entry {
+interface Timer {
   readonly atMs: number
   readonly order: number
   action: ((now: number) => void) | undefined
@@ -11,12 +11,12 @@ interface Entry {
 export type Cancel = () => void
 
 /** One-off deadlines, fired in order. A cancelled one keeps its slot until its time, so keep them off hot paths. */
-export class Timers implements Timed {
-  private readonly queue = new TinyQueue<Entry>([], (a, b) => a.atMs - b.atMs || a.order - b.order)
+export class Timers implements Tickable {
+  private readonly queue = new TinyQueue<Timer>([], (a, b) => a.atMs - b.atMs || a.order - b.order)
   private added = 0
 
   at(atMs: number, action: (now: number) => void): Cancel {
-    const entry: Entry = {atMs, order: this.added++, action}
+    const entry: Timer = {atMs, order: this.added++, action}
     this.queue.push(entry)
     return () => (entry.action = undefined)
   }

@@ -2,20 +2,20 @@ import type {Consumer} from '../delivery/api.js'
 import {attachReception} from '../delivery/subscriber/reception.js'
 import {MusterError} from '../errors.js'
 import {checkLimit} from '../limits.js'
-import {attachRespondent} from '../liveness/attach-responder.js'
+import {attachResponder} from '../liveness/attach-responder.js'
 import type {Membership} from '../membership/api.js'
 import {checkName} from '../names.js'
-import type {Station} from '../node/endpoint.js'
+import type {Endpoint} from '../node/endpoint.js'
 import type {Leaver, Lifecycle} from '../node/lifecycle.js'
-import type {Admissions} from '../topics/api.js'
-import {Registration, type RegistrationOptions} from '../topics/subscriber/registration-client.js'
+import type {SubscribedTopics} from '../topics/api.js'
+import {RegistrationClient, type RegistrationOptions} from '../topics/subscriber/registration-client.js'
 
 export interface SubscriberOptions extends RegistrationOptions {
   readonly consumer: Consumer
 }
 
 export interface Subscriber extends Leaver {
-  readonly admissions: Admissions
+  readonly topics: SubscribedTopics
 }
 
 export function checkTopics(topics: readonly string[]): void {
@@ -30,14 +30,14 @@ export function checkTopics(topics: readonly string[]): void {
 }
 
 export function attachSubscriber(
-  station: Station,
+  endpoint: Endpoint,
   now: number,
   membership: Membership,
   lifecycle: Lifecycle,
   options: SubscriberOptions,
 ): Subscriber {
   checkTopics(options.topics)
-  const registration = new Registration(station, now, membership, lifecycle, options)
-  attachReception(station, registration.seats, options.consumer, attachRespondent(station, registration))
-  return {admissions: registration.seats, leave: (at, done) => registration.leave(at, done)}
+  const registration = new RegistrationClient(endpoint, now, membership, lifecycle, options)
+  attachReception(endpoint, registration.subscriptions, options.consumer, attachResponder(endpoint, registration))
+  return {topics: registration.subscriptions, leave: (at, done) => registration.leave(at, done)}
 }

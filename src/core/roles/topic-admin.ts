@@ -3,11 +3,11 @@ import type {TrafficMeter} from '../delivery/broker/traffic-meter.js'
 import {MusterError} from '../errors.js'
 import type {TopicMonitor} from '../liveness/topic-monitor.js'
 import {byName} from '../names.js'
-import type {Station} from '../node/endpoint.js'
+import type {Endpoint} from '../node/endpoint.js'
 import {ATTRIBUTE_KEYS, ATTRIBUTES, checkAttribute, DEFAULT} from '../topics/attributes.js'
 import type {TopicDirectory} from '../topics/broker/directory.js'
 import type {Edit} from '../topics/broker/settings.js'
-import type {SettingsKeeper} from '../topics/broker/settings-replicator.js'
+import type {SettingsReplicator} from '../topics/broker/settings-replicator.js'
 import {topicEvent} from '../topics/events.js'
 import {
   type Description,
@@ -21,39 +21,39 @@ import {
 
 export interface AdminParts {
   readonly directory: TopicDirectory
-  readonly keeper: SettingsKeeper
+  readonly replicator: SettingsReplicator
   readonly monitor: TopicMonitor
   readonly relay: Relay
   readonly meter: TrafficMeter
 }
 
 /** Answers the `topic` commands. */
-export function attachTopicAdmin(station: Station, parts: AdminParts): void {
-  const {directory, keeper} = parts
+export function attachTopicAdmin(endpoint: Endpoint, parts: AdminParts): void {
+  const {directory, replicator} = parts
 
-  station.onRequest(LIST_TOPICS, (now, _question, reply) => {
+  endpoint.onRequest(LIST_TOPICS, (now, _question, reply) => {
     directory.checkServing()
-    reply({broker: station.name, topics: summaries(now, parts)})
+    reply({broker: endpoint.name, topics: summaries(now, parts)})
   })
 
-  station.onRequest(GET_TOPIC, (_now, {topic}, reply) => {
+  endpoint.onRequest(GET_TOPIC, (_now, {topic}, reply) => {
     directory.checkServing()
     reply(describe(topic, directory))
   })
 
-  station.onRequest(SET_TOPIC, (now, {topic, changes}, reply) => {
+  endpoint.onRequest(SET_TOPIC, (now, {topic, changes}, reply) => {
     directory.checkServing()
     const edits = [...new Map(changes)].map(([key, text]): Edit => {
       checkAttribute(key, text)
       return {topic, kind: 'attribute', key, value: text === DEFAULT ? null : text}
     })
-    keeper.edit(now, edits, (_at, error) => reply(error ?? describe(topic, directory)))
+    replicator.edit(now, edits, (_at, error) => reply(error ?? describe(topic, directory)))
   })
 
-  station.onRequest(EVICT, (now, {topic, member, ban}, reply) => {
+  endpoint.onRequest(EVICT, (now, {topic, member, ban}, reply) => {
     directory.checkServing()
     const target = [...directory.subscribers(topic), ...directory.expected.on(topic)].find(
-      ({name, instance}) => name === member && !keeper.current.bar(topic, name, instance),
+      ({name, instance}) => name === member && !replicator.current.bar(topic, name, instance),
     )
     if (!target && !ban) {
       throw new MusterError('NOT_SUBSCRIBED', `${member} is not a subscriber of ${topic}.`, [
@@ -65,16 +65,20 @@ export function attachTopicAdmin(station: Station, parts: AdminParts): void {
     if (ban) edits.push({topic, kind: 'ban', key: member, value: 'banned'})
     // The directory reports the eviction of a registered subscriber by itself.
     const absentee = target && !directory.holds(target.instance, topic) ? target : undefined
-    keeper.edit(now, edits, (at, error) => {
+    replicator.edit(now, edits, (at, error) => {
       if (absentee && !error) directory.report(at, topic, topicEvent('topic-evicted', topic, absentee))
-      reply(error ?? {evicted: target !== undefined, banned: keeper.current.value(topic, 'ban', member) !== undefined})
+      reply(
+        error ?? {evicted: target !== undefined, banned: replicator.current.value(topic, 'ban', member) !== undefined},
+      )
     })
   })
 
-  station.onRequest(UNBAN, (now, {topic, member}, reply) => {
+  endpoint.onRequest(UNBAN, (now, {topic, member}, reply) => {
     directory.checkServing()
-    if (keeper.current.value(topic, 'ban', member) === undefined) return reply({unbanned: false})
-    keeper.edit(now, [{topic, kind: 'ban', key: member, value: null}], (_at, error) => reply(error ?? {unbanned: true}))
+    if (replicator.current.value(topic, 'ban', member) === undefined) return reply({unbanned: false})
+    replicator.edit(now, [{topic, kind: 'ban', key: member, value: null}], (_at, error) =>
+      reply(error ?? {unbanned: true}),
+    )
   })
 }
 
@@ -105,7 +109,7 @@ function summarize(now: number, topic: string, {directory, monitor, relay, meter
   const progress = new Map(receivers.map((receiver) => [receiver.name, receiver]))
   const subscribers = directory.subscribers(topic).map(({name, instance}) => ({
     name,
-    connected: directory.registrant(instance)?.stream !== undefined,
+    connected: directory.registered(instance)?.stream !== undefined,
     lagBytes: progress.get(name)?.lagBytes ?? 0,
     loss: progress.get(name)?.loss ?? 0,
   }))

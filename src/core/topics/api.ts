@@ -1,16 +1,15 @@
 // What the topics engine tells liveness and multicast, on the broker's side and on the subscriber's.
-import type {Addressee, Policy} from '../delivery/api.js'
+import type {DeliveryPolicy, ReceiverInfo} from '../delivery/api.js'
 import type {MusterError} from '../errors.js'
 import type {Address} from '../wire/address.js'
 import type {Instance} from '../wire/fields.js'
 
+export type {DeliveryPolicy} from '../delivery/api.js'
 export type {TopicDirectory} from './broker/directory.js'
-export type {Registration} from './subscriber/registration-client.js'
-
-export type TopicAttributes = Policy
+export type {RegistrationClient} from './subscriber/registration-client.js'
 
 /** One run of a subscriber, admitted to one topic. */
-export interface Subscription extends Addressee {
+export interface Subscription extends ReceiverInfo {
   readonly topic: string
 }
 
@@ -29,7 +28,7 @@ export interface DirectoryListener {
 export interface Directory {
   /** This is the active broker, and the ring's subscribers have registered again or had their time to. */
   isServing(): boolean
-  attributes(topic: string): TopicAttributes
+  attributes(topic: string): DeliveryPolicy
   /** Those registered and not leaving. */
   subscribers(topic: string): readonly Subscription[]
   /** Names that are expected but not registered: failed and not forgotten, or in the ring and yet to register. */
@@ -41,7 +40,7 @@ export interface Directory {
 export interface Admission {
   readonly topic: string
   readonly broker: {readonly instance: Instance; readonly address: Address}
-  readonly attributes: TopicAttributes
+  readonly attributes: DeliveryPolicy
 }
 
 export interface AdmissionListener {
@@ -52,14 +51,14 @@ export interface AdmissionListener {
 }
 
 /** The subscriber's side. */
-export interface Admissions {
+export interface SubscribedTopics {
   admission(topic: string): Admission | undefined
   watch(listener: AdmissionListener): void
 }
 
 /** Lets a STATUS_REQUEST ride inside a publication. */
-export interface Riders {
+export interface Piggyback {
   /** Asked for every fresh data packet sent to the topic's group. Whatever it returns must go out in that packet. */
   take(now: number, topic: string): Uint8Array | undefined
 }
-export type RiderHandler = (now: number, topic: string, rider: Buffer, broker: Instance) => void
+export type PiggybackHandler = (now: number, topic: string, rider: Buffer, broker: Instance) => void

@@ -1,5 +1,5 @@
 import {LIMITS} from '../limits.js'
-import type {Station} from '../node/endpoint.js'
+import type {Endpoint} from '../node/endpoint.js'
 import {RecentMap} from '../util/recent-map.js'
 import type {TopicEvent} from '../wire/messages/topics.js'
 
@@ -9,11 +9,11 @@ const REMEMBERED_MS = 600_000
 export class TopicEvents {
   private readonly seen = new RecentMap<string, true>(REMEMBERED_MS, LIMITS.eventHistory)
 
-  constructor(private readonly station: Station) {}
+  constructor(private readonly endpoint: Endpoint) {}
 
   emit(now: number, topic: string, event: TopicEvent): void {
     if (this.seen.get(now, event.id)) return
     this.seen.set(now, event.id, true)
-    this.station.emit(now, {...event, topic})
+    this.endpoint.emit(now, {...event, topic})
   }
 }

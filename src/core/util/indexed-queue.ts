@@ -1,5 +1,5 @@
 /** A queue whose items keep the number that they were pushed under. */
-export class Sliding<Item> {
+export class IndexedQueue<Item> {
   private items: (Item | undefined)[] = []
   private base: number
 

@@ -2,14 +2,14 @@ import {setTimeout as sleep} from 'node:timers/promises'
 
 import {MusterError} from '../../core/errors.js'
 import type {Address} from '../../core/wire/address.js'
-import {MEMBERS, type Roll, ROSTER} from '../../core/wire/messages/agent.js'
+import {type MemberList, MEMBERS, ROSTER} from '../../core/wire/messages/agent.js'
 import {LIST_TOPICS} from '../../core/wire/messages/topic-admin.js'
 import type {Client} from '../client.js'
 import type {ClusterEvent} from '../event-record.js'
 import {monotonicMs} from '../net/driver.js'
 import {askBroker} from '../operations/ask-broker.js'
 import {events, followEvents} from '../operations/events.js'
-import {askRoll} from '../operations/member-list.js'
+import {askMemberList} from '../operations/member-list.js'
 import type {TopicList} from '../operations/topic-admin.js'
 import type {ClusterOptions} from '../setup.js'
 import {Inquiry} from './inquiry.js'
@@ -29,7 +29,7 @@ export interface FeedOptions extends ClusterOptions {
 
 /** Keeps a snapshot of a live cluster up to date. */
 export class ClusterFeed implements Feed {
-  private readonly roll = new Inquiry<Roll>(() => this.askSource())
+  private readonly memberList = new Inquiry<MemberList>(() => this.askSource())
   private readonly topics = new Inquiry<readonly TopicReading[]>((last) => this.askTopics(last))
   private readonly roster = new Inquiry(() => this.askRoster())
   private readonly listeners = new Set<() => void>()
@@ -50,8 +50,8 @@ export class ClusterFeed implements Feed {
 
   snapshot(): Snapshot {
     return {
-      cluster: this.client.setup.site.cluster,
-      roll: this.roll.read(),
+      cluster: this.client.setup.clusterConfig.cluster,
+      memberList: this.memberList.read(),
       missing: this.missing,
       topics: this.topics.read(),
       roster: this.roster.read(),
@@ -67,10 +67,14 @@ export class ClusterFeed implements Feed {
   /** Throws if no member answers. */
   async readOnce(): Promise<Snapshot> {
     for (const event of await events(this.options)) this.record(event)
-    const roll = await askRoll(this.client)
-    if (roll.broker)
+    const memberList = await askMemberList(this.client)
+    if (memberList.broker)
       await this.topics.refresh(async () => this.withRates(await askBroker(this.client, LIST_TOPICS, {})))
-    return {...this.snapshot(), roll: {value: roll, agoMs: 0}, missing: this.absences.after(monotonicMs(), roll)}
+    return {
+      ...this.snapshot(),
+      memberList: {value: memberList, agoMs: 0},
+      missing: this.absences.after(monotonicMs(), memberList),
+    }
   }
 
   /** Runs until `signal` aborts. */
@@ -79,7 +83,7 @@ export class ClusterFeed implements Feed {
     const ticker = setInterval(this.changed, TICK_MS)
     try {
       await Promise.all([
-        ...[this.roll, this.topics, this.roster].map((inquiry) => inquiry.repeat(signal, this.changed)),
+        ...[this.memberList, this.topics, this.roster].map((inquiry) => inquiry.repeat(signal, this.changed)),
         this.followEvents(signal),
       ])
     } finally {
@@ -90,12 +94,12 @@ export class ClusterFeed implements Feed {
   private async followEvents(signal: AbortSignal): Promise<void> {
     const onEvent = (event: ClusterEvent): void => {
       this.record(event)
-      this.roll.hurry()
+      this.memberList.hurry()
       this.topics.hurry()
       this.changed()
     }
     while (!signal.aborted) {
-      await followEvents({...this.options, signal, onEvent, onSource: () => this.roll.hurry()}).catch(
+      await followEvents({...this.options, signal, onEvent, onSource: () => this.memberList.hurry()}).catch(
         (error: unknown) => {
           // Nobody answers yet, which the roll shows too.
           if (error instanceof MusterError) return sleep(FRAME_MS)
@@ -118,15 +122,16 @@ export class ClusterFeed implements Feed {
     if (this.eventsById.size > EVENTS_KEPT) this.eventsById.delete(oldest!)
   }
 
-  private async askSource(): Promise<Roll> {
+  private async askSource(): Promise<MemberList> {
     const avoid = this.lostSource ? [this.lostSource] : []
     this.lostSource = undefined
     this.source ??= await this.client.locate({want: 'member', avoid})
     try {
-      const roll = await this.client.call(this.source, MEMBERS, {adapter: null}, ANSWER_MS)
-      this.missing = this.absences.after(monotonicMs(), roll)
-      if (roll.broker !== this.roll.read().value?.broker) for (const next of [this.topics, this.roster]) next.hurry()
-      return roll
+      const memberList = await this.client.call(this.source, MEMBERS, {adapter: null}, ANSWER_MS)
+      this.missing = this.absences.after(monotonicMs(), memberList)
+      if (memberList.broker !== this.memberList.read().value?.broker)
+        for (const next of [this.topics, this.roster]) next.hurry()
+      return memberList
     } catch (error) {
       this.lostSource = this.source
       this.source = undefined
@@ -134,9 +139,9 @@ export class ClusterFeed implements Feed {
     }
   }
 
-  private holder(office: 'broker' | 'leader'): Roll['members'][number] | undefined {
-    const roll = this.roll.read().value
-    return roll?.members.find(({name}) => name === roll[office])
+  private holder(office: 'broker' | 'leader'): MemberList['members'][number] | undefined {
+    const memberList = this.memberList.read().value
+    return memberList?.members.find(({name}) => name === memberList[office])
   }
 
   private async askTopics(last?: readonly TopicReading[]): Promise<readonly TopicReading[] | undefined> {

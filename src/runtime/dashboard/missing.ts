@@ -1,4 +1,4 @@
-import type {Roll} from '../../core/wire/messages/agent.js'
+import type {MemberList} from '../../core/wire/messages/agent.js'
 
 const REMEMBERED_MS = 600_000
 
@@ -11,7 +11,7 @@ export class Missing {
 
   constructor(private readonly expected: readonly string[]) {}
 
-  after(now: number, {members, departed}: Roll): string[] {
+  after(now: number, {members, departed}: MemberList): string[] {
     for (const {name} of members) this.lastSeenMs.set(name, now)
     for (const {name} of departed) this.lastSeenMs.delete(name)
     for (const [name, seenMs] of this.lastSeenMs) if (now - seenMs > REMEMBERED_MS) this.lastSeenMs.delete(name)

@@ -1,4 +1,4 @@
-import type {Roll, RosterLists} from '../../core/wire/messages/agent.js'
+import type {MemberList, RosterLists} from '../../core/wire/messages/agent.js'
 import type {ClusterEvent} from '../event-record.js'
 import type {TopicSummary} from '../operations/topic-admin.js'
 
@@ -18,7 +18,7 @@ export interface TopicReading extends TopicSummary {
 /** All that the dashboard shows at one moment. */
 export interface Snapshot {
   readonly cluster: string
-  readonly roll: Reading<Roll>
+  readonly memberList: Reading<MemberList>
   /** Names that should be there, and that the roll lists neither as members nor as failed. */
   readonly missing: readonly string[]
   readonly topics: Reading<readonly TopicReading[]>

@@ -1,6 +1,6 @@
 import {setTimeout as sleep} from 'node:timers/promises'
 
-import type {Party} from '../../core/doctor/evidence.js'
+import type {Participant} from '../../core/doctor/evidence.js'
 import {MusterError} from '../../core/errors.js'
 import {type Address, DEFAULT_PORT, hostOf, rosterGroup} from '../../core/wire/address.js'
 import {LIST_ACQUAINTANCES} from '../../core/wire/messages/doctor.js'
@@ -12,7 +12,7 @@ const WAVE_MS = 75
 const VIEWS_TO_FETCH = 16
 
 export interface Discovery {
-  readonly members: Party[]
+  readonly members: Participant[]
   readonly views: Map<string, Set<string>>
   readonly brokerless: Set<string>
   readonly unresolved: string[]
@@ -29,21 +29,21 @@ export function orSilence(error: unknown): undefined {
  * those that the rest cannot see.
  */
 export async function discover(client: Client, peers: readonly string[]): Promise<Discovery> {
-  const {station} = client
-  const {network, site} = station
+  const {endpoint} = client
+  const {network, clusterConfig} = endpoint
   const resolved = await Promise.all(
     peers.map((peer) => client.perform<readonly Address[]>((_now, done) => network.resolve(peer, done))),
   )
   const seeds = resolved.flat()
   const neighbour = `${hostOf(network.adapters[0]!.address)}:${DEFAULT_PORT}`
-  const groups = site.multicast ? [site.multicast, rosterGroup(site.multicast)] : []
+  const groups = clusterConfig.multicast ? [clusterConfig.multicast, rosterGroup(clusterConfig.multicast)] : []
 
-  const found = new Map<Address, Party>()
-  const add = (party: Party): void => {
-    if (found.get(party.address)?.failed ?? true) found.set(party.address, party)
+  const found = new Map<Address, Participant>()
+  const add = (participant: Participant): void => {
+    if (found.get(participant.address)?.failed ?? true) found.set(participant.address, participant)
   }
-  const nonce = station.nonce()
-  const stopListening = station.onDatagram(
+  const nonce = endpoint.nonce()
+  const stopListening = endpoint.onDatagram(
     LOCATED,
     (_now, body, {address}) => body.nonce === nonce && add({name: body.name, address, failed: false}),
   )

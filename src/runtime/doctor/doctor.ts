@@ -3,23 +3,23 @@ import {
   type Evidence,
   type Finding,
   finding,
-  type Party,
+  type Participant,
   type Path,
+  type PathKind,
   THIS_HOST,
-  type Transport,
 } from '../../core/doctor/evidence.js'
 import {memberFindings} from '../../core/doctor/member-findings.js'
 import {pathFindings} from '../../core/doctor/path-findings.js'
 import {PathTester} from '../../core/doctor/path-tester.js'
 import {type Failure, MusterError} from '../../core/errors.js'
 import {byName} from '../../core/names.js'
-import {PANEL_SIZE} from '../../core/wire/messages/doctor.js'
+import {MATRIX_SIZE} from '../../core/wire/messages/doctor.js'
 import {type Client, withClient} from '../client.js'
 import {WANTED_RECEIVE_BUFFER_BYTES} from '../net/datagrams.js'
 import {type ClusterOptions, parsePeer} from '../setup.js'
 import {discover} from './discover.js'
 import {hostFacts} from './host-facts.js'
-import {Panel} from './path-matrix.js'
+import {PathMatrix} from './path-matrix.js'
 
 const MISMATCHES_KEPT = 32
 
@@ -32,7 +32,7 @@ export interface DoctorOptions extends ClusterOptions {
 export type PathState = 'ok' | 'partial' | 'blocked' | 'untested'
 
 /** What could not be learnt is null. */
-export interface MemberDiagnosis extends Record<Transport, {readonly to: PathState; readonly from: PathState}> {
+export interface MemberDiagnosis extends Record<PathKind, {readonly to: PathState; readonly from: PathState}> {
   readonly name: string
   readonly address: string
   readonly version: string | null
@@ -82,13 +82,23 @@ export function diagnose(options: DoctorOptions = {}): Promise<Diagnosis> {
       ...warnings.values(),
     ].sort((a, b) => Number(a.severity === 'warning') - Number(b.severity === 'warning'))
     const worst = findings[0] ? (findings[0].severity === 'error' ? 'critical' : 'warning') : 'ok'
-    const {site, interfaces, keyFile} = client.setup
-    const {version, mtu, multicast, keys, receiveBufferBytes} = evidence.doctor.chart!
+    const {clusterConfig, interfaces, keyFile} = client.setup
+    const {version, mtu, multicast, keys, receiveBufferBytes} = evidence.doctor.hostInfo!
     const {name, cidr} = interfaces[0]!
     return {
-      cluster: site.cluster,
+      cluster: clusterConfig.cluster,
       status: examined ? worst : 'unknown',
-      local: {version, interface: name, cidr, mtu, multicast, peers: site.peers, keyFile, keys, receiveBufferBytes},
+      local: {
+        version,
+        interface: name,
+        cidr,
+        mtu,
+        multicast,
+        peers: clusterConfig.peers,
+        keyFile,
+        keys,
+        receiveBufferBytes,
+      },
       members: evidence.members.map((member) => describeMember(member, evidence.paths)),
       findings,
     }
@@ -96,15 +106,15 @@ export function diagnose(options: DoctorOptions = {}): Promise<Diagnosis> {
 }
 
 async function gather(client: Client, options: DoctorOptions): Promise<{evidence: Evidence; unresolved: string[]}> {
-  const {station} = client
+  const {endpoint} = client
   const facts = hostFacts(client)
-  const tester = new PathTester(station, facts.fragmentations)
+  const tester = new PathTester(endpoint, facts.fragmentations)
   const mismatches = new Map<string, Failure>()
   const noteMismatch = (failure: Failure): void =>
     void (mismatches.size < MISMATCHES_KEPT && mismatches.set(failure.message, failure))
-  station.onMismatch(noteMismatch)
-  const {multicast} = station.site
-  if (multicast) client.act(() => station.network.join(multicast))
+  endpoint.onMismatch(noteMismatch)
+  const {multicast} = endpoint.clusterConfig
+  if (multicast) client.act(() => endpoint.network.join(multicast))
 
   // From another port: a stateful firewall lets anything in from a port that its host has answered.
   const {
@@ -113,16 +123,21 @@ async function gather(client: Client, options: DoctorOptions): Promise<{evidence
     brokerless,
     unresolved,
   } = await withClient({...options, onWarning: undefined}, (scout) => {
-    scout.station.onMismatch(noteMismatch)
+    scout.endpoint.onMismatch(noteMismatch)
     return discover(scout, (options.peers ?? []).map(parsePeer))
   })
   const members = choose(found, options.members).sort(byName)
-  const doctor = {name: THIS_HOST, address: station.network.adapters[0]!.address, failed: false, chart: facts.chart()}
+  const doctor = {
+    name: THIS_HOST,
+    address: endpoint.network.adapters[0]!.address,
+    failed: false,
+    hostInfo: facts.hostInfo(),
+  }
   const paths: Path[] = []
   // Panels of equal size, so that no member is left with nobody to test against.
-  const size = Math.ceil(members.length / Math.ceil(members.length / PANEL_SIZE))
+  const size = Math.ceil(members.length / Math.ceil(members.length / MATRIX_SIZE))
   for (let first = 0; first < members.length; first += size) {
-    paths.push(...(await new Panel(client, tester, [doctor, ...members.slice(first, first + size)]).examine()))
+    paths.push(...(await new PathMatrix(client, tester, [doctor, ...members.slice(first, first + size)]).examine()))
   }
   const sorted = [...mismatches.keys()].sort().map((message) => mismatches.get(message)!)
   return {
@@ -139,7 +154,7 @@ async function gather(client: Client, options: DoctorOptions): Promise<{evidence
   }
 }
 
-function choose(found: Party[], wanted: readonly string[] = []): Party[] {
+function choose(found: Participant[], wanted: readonly string[] = []): Participant[] {
   const unknown = wanted.find((name) => !found.some((member) => member.name === name))
   if (unknown !== undefined && found.length > 0) {
     throw new MusterError('UNKNOWN_MEMBER', `No member that answered knows of ${unknown}.`, [
@@ -155,7 +170,7 @@ function nobodyFound({setup}: Client): Finding {
     'error',
     'NO_MEMBERS',
     [],
-    `No member answered in cluster "${setup.site.cluster}" on ${name}.`,
+    `No member answered in cluster "${setup.clusterConfig.cluster}" on ${name}.`,
     loopback
       ? 'Loopback reaches this host alone: name the network with --interface, such as eth0.'
       : 'Multicast may be blocked: name a member with --peer HOST, and the doctor will test the paths to it.',
@@ -163,16 +178,16 @@ function nobodyFound({setup}: Client): Finding {
   )
 }
 
-function describeMember(member: Party, paths: readonly Path[]): MemberDiagnosis {
-  const {name, address, chart, echo} = member
+function describeMember(member: Participant, paths: readonly Path[]): MemberDiagnosis {
+  const {name, address, hostInfo, echo} = member
   const inward = paths.filter(({to}) => to === member)
   const outward = paths.filter(({from}) => from === member)
-  const stateOf = (some: readonly Path[], transport: Transport): PathState => {
+  const stateOf = (some: readonly Path[], transport: PathKind): PathState => {
     const results = new Set(some.map((path) => path[transport]))
     if (results.has(false)) return results.has(true) ? 'partial' : 'blocked'
     return results.has(true) ? 'ok' : 'untested'
   }
-  const directions = (transport: Transport): MemberDiagnosis[Transport] => ({
+  const directions = (transport: PathKind): MemberDiagnosis[PathKind] => ({
     to: stateOf(inward, transport),
     from: stateOf(outward, transport),
   })
@@ -180,13 +195,13 @@ function describeMember(member: Party, paths: readonly Path[]): MemberDiagnosis 
   return {
     name,
     address,
-    version: chart?.version ?? null,
-    keys: chart?.keys ?? null,
+    version: hostInfo?.version ?? null,
+    keys: hostInfo?.keys ?? null,
     multicast: directions('multicast'),
     udp: directions('udp'),
     tcp: directions('tcp'),
     pathMtu: sizes.length > 0 ? Math.min(...sizes) : null,
-    receiveBufferBytes: chart?.receiveBufferBytes ?? null,
+    receiveBufferBytes: hostInfo?.receiveBufferBytes ?? null,
     clockOffsetMs: echo ? Math.round(echo.clockOffsetMs) || 0 : null,
     rttMs: echo ? Number(echo.rttMs.toFixed(2)) : null,
   }

@@ -26,14 +26,14 @@ function overflows(ports: readonly number[]): number {
   )
 }
 
-export function hostFacts({station, setup, sockets}: Host): HostFacts {
+export function hostFacts({endpoint, setup, sockets}: Host): HostFacts {
   // Read now: after an upgrade in place, the file no longer describes what is running.
   const version = musterVersion()
-  const {multicast = null} = setup.site
+  const {multicast = null} = setup.clusterConfig
   return {
     fragmentations,
-    chart: () => ({
-      name: station.name,
+    hostInfo: () => ({
+      name: endpoint.name,
       version,
       interface: setup.interfaces[0]!.name,
       multicast,

@@ -1,8 +1,8 @@
 import {setTimeout as sleep} from 'node:timers/promises'
 
-import {answers, type Party, type Path} from '../../core/doctor/evidence.js'
+import {answers, type Participant, type Path} from '../../core/doctor/evidence.js'
 import {type PathTester, PROBE_ROUNDS} from '../../core/doctor/path-tester.js'
-import type {KnockResult} from '../../core/io.js'
+import type {TcpProbeResult} from '../../core/io.js'
 import {MIN_MTU} from '../../core/wire/crypto/envelope.js'
 import {
   DOCTOR,
@@ -30,12 +30,12 @@ interface Trial {
   readonly from: number
   readonly to: number
   passes: number
-  knock?: KnockResult
+  knock?: TcpProbeResult
   readonly fragmented: Set<number>
 }
 
 /** The doctor and a few members, testing every direction between them. Parties go by their index. */
-export class Panel {
+export class PathMatrix {
   private readonly session: number
   private readonly trials: Trial[]
   private tallies: (Tally | undefined)[] = []
@@ -43,11 +43,11 @@ export class Panel {
   constructor(
     private readonly client: Client,
     private readonly tester: PathTester,
-    private readonly parties: readonly Party[],
+    private readonly participants: readonly Participant[],
   ) {
-    this.session = client.station.nonce()
-    this.trials = parties
-      .flatMap((_, from) => parties.map((_, to) => ({from, to, passes: 0, fragmented: new Set<number>()})))
+    this.session = client.endpoint.nonce()
+    this.trials = participants
+      .flatMap((_, from) => participants.map((_, to) => ({from, to, passes: 0, fragmented: new Set<number>()})))
       .filter(({from, to}) => from !== to)
   }
 
@@ -55,34 +55,35 @@ export class Panel {
   async examine(): Promise<Path[]> {
     const stopListening = this.listenForEchoes()
     this.client.act((now) => this.tester.open(now, this.session))
-    await Promise.all(this.parties.slice(1).map((member) => this.admit(member)))
+    await Promise.all(this.participants.slice(1).map((member) => this.admit(member)))
 
     // The doctor goes first: once a member has sent to it, a stateful firewall would let its probes in as replies.
     const own = this.trials.filter(({from}) => from === DOCTOR)
     await this.test(own)
-    for (const {to, knock} of own) this.parties[to]!.knock = knock
+    for (const {to, knock} of own) this.participants[to]!.knock = knock
     const theirs = this.trials.filter(
-      ({from, to}) => from !== DOCTOR && this.parties[from]!.chart && answers(this.parties[to]!),
+      ({from, to}) => from !== DOCTOR && this.participants[from]!.hostInfo && answers(this.participants[to]!),
     )
     await this.test(theirs)
     stopListening()
     return [...own, ...theirs]
-      .filter(({to, passes}) => passes > 0 && answers(this.parties[to]!))
+      .filter(({to, passes}) => passes > 0 && answers(this.participants[to]!))
       .map((trial) => this.judge(trial))
   }
 
   private listenForEchoes(): () => void {
-    return this.client.station.onDatagram(PATH_ECHO, (now, {session, from, sentMs, wallMs}) => {
-      const member = this.parties[from]
+    return this.client.endpoint.onDatagram(PATH_ECHO, (now, {session, from, sentMs, wallMs}) => {
+      const member = this.participants[from]
       const rttMs = now - sentMs
       if (session !== this.session || !member || rttMs >= (member.echo?.rttMs ?? Infinity)) return
       member.echo = {rttMs, clockOffsetMs: wallMs + rttMs / 2 - Date.now()}
     })
   }
 
-  private async admit(member: Party): Promise<void> {
-    const ask = (): Promise<Party['chart']> => this.client.call(member.address, EXAMINE, {session: this.session})
-    member.chart = await ask()
+  private async admit(member: Participant): Promise<void> {
+    const ask = (): Promise<Participant['hostInfo']> =>
+      this.client.call(member.address, EXAMINE, {session: this.session})
+    member.hostInfo = await ask()
       .catch(ask)
       .catch((error: unknown) => {
         member.rejected = hasCode(error, 'WRONG_KEY')
@@ -95,7 +96,9 @@ export class Panel {
     await this.pass(trials, () => [])
     const doubtful = trials.filter((trial) => {
       const {multicast, udp, tcp, mtu} = this.judge(trial)
-      return answers(this.parties[trial.to]!) && ([multicast, udp, tcp].includes(false) || mtu?.passed !== mtu?.wanted)
+      return (
+        answers(this.participants[trial.to]!) && ([multicast, udp, tcp].includes(false) || mtu?.passed !== mtu?.wanted)
+      )
     })
     await this.pass(doubtful, (full) => COMMON_MTUS.filter((size) => size < full))
   }
@@ -112,23 +115,23 @@ export class Panel {
     await sleep(IN_FLIGHT_MS)
     const {client, session} = this
     this.tallies = await Promise.all(
-      this.parties.map(({address, chart}, index) =>
+      this.participants.map(({address, hostInfo}, index) =>
         index === DOCTOR
           ? client.perform<Tally>((now, done) => done(now, this.tester.tally(session))).catch(orSilence)
-          : chart && client.call(address, TALLY_PROBES, {session}).catch(orSilence),
+          : hostInfo && client.call(address, TALLY_PROBES, {session}).catch(orSilence),
       ),
     )
   }
 
   private async sendFrom(from: number, trials: readonly Trial[], sizes: number[]): Promise<void> {
-    const {client, parties, session} = this
+    const {client, participants, session} = this
     const order: ProbeOrder = {
       session,
       from,
       // A client has no TCP port.
       targets: trials.map(({to, knock}) => ({
         to,
-        address: parties[to]!.address,
+        address: participants[to]!.address,
         sizes,
         knock: to !== DOCTOR && knock !== 'accepted',
       })),
@@ -136,7 +139,7 @@ export class Panel {
     const sent =
       from === DOCTOR
         ? await client.perform<ProbesSent>((now, done) => this.tester.send(now, order, done))
-        : await client.call(parties[from]!.address, SEND_PROBES, order, SENDING_MS).catch(orSilence)
+        : await client.call(participants[from]!.address, SEND_PROBES, order, SENDING_MS).catch(orSilence)
     if (!sent) return
     for (const trial of trials) {
       trial.passes++
@@ -146,19 +149,19 @@ export class Panel {
   }
 
   private fullSize(sender: number): number {
-    return Math.min(this.parties[sender]!.chart!.mtu, LARGEST_PROBE)
+    return Math.min(this.participants[sender]!.hostInfo!.mtu, LARGEST_PROBE)
   }
 
   private judge(trial: Trial): Path {
-    const [from, to] = [this.parties[trial.from]!, this.parties[trial.to]!]
+    const [from, to] = [this.participants[trial.from]!, this.participants[trial.to]!]
     const tally = this.tallies[trial.to]
     // A knock that the kernel accepts proves little if no stream follows it.
-    const tcp = trial.knock && trial.knock === 'accepted' && (trial.from !== DOCTOR || to.chart !== undefined)
+    const tcp = trial.knock && trial.knock === 'accepted' && (trial.from !== DOCTOR || to.hostInfo !== undefined)
     if (!tally) return {from, to, tcp, udp: trial.from === DOCTOR && to.echo ? true : undefined, sent: 0, heard: 0}
 
     const arrived = tally.unicast.filter(([sender]) => sender === trial.from)
     const whole = arrived.map(([, size]) => size).filter((size) => !trial.fragmented.has(size))
-    const sameGroup = from.chart?.multicast && from.chart.multicast === to.chart?.multicast
+    const sameGroup = from.hostInfo?.multicast && from.hostInfo.multicast === to.hostInfo?.multicast
     return {
       from,
       to,

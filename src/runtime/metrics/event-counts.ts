@@ -1,6 +1,6 @@
 import {EVENT_TYPES} from '../../core/events.js'
 import type {Membership} from '../../core/membership/api.js'
-import type {Station} from '../../core/node/endpoint.js'
+import type {Endpoint} from '../../core/node/endpoint.js'
 
 /** Counts a member's events, through all its runs. */
 export class EventCounts {
@@ -8,8 +8,8 @@ export class EventCounts {
   readonly byType = new Map<string, number>(EVENT_TYPES.map((type) => [type, 0]))
   readonly restarts = new Map<string, number>()
 
-  watch(station: Station, membership: Membership): void {
-    station.onEvent((_now, {type, member}) => {
+  watch(endpoint: Endpoint, membership: Membership): void {
+    endpoint.onEvent((_now, {type, member}) => {
       this.byType.set(type, this.byType.get(type)! + 1)
       if (type === 'restarted') this.restarts.set(member, (this.restarts.get(member) ?? 0) + 1)
     })

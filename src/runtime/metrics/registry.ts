@@ -1,7 +1,7 @@
 import {collectDefaultMetrics, Counter, Gauge, Registry} from 'prom-client'
 
 import type {Membership} from '../../core/membership/api.js'
-import type {Station} from '../../core/node/endpoint.js'
+import type {Endpoint} from '../../core/node/endpoint.js'
 import {DROP_COUNTERS} from '../../core/wire/counters.js'
 import type {Role} from '../../core/wire/fields.js'
 import type {Summary} from '../../core/wire/messages/topic-admin.js'
@@ -12,7 +12,7 @@ import {EventCounts} from './event-counts.js'
 /** One run of a member, as the metrics see it. */
 export interface Watched {
   readonly role: Role
-  readonly station: Station
+  readonly endpoint: Endpoint
   readonly membership: Membership
   /** Empty except at the active broker. */
   topics(now: number): readonly Summary[]
@@ -39,7 +39,7 @@ export class Metrics {
 
   watch(watched: Watched): void {
     this.watched = watched
-    this.events.watch(watched.station, watched.membership)
+    this.events.watch(watched.endpoint, watched.membership)
   }
 
   async text(): Promise<string> {
@@ -47,12 +47,12 @@ export class Metrics {
     if (this.watched) {
       this.addMembers(page, this.watched)
       addTopics(page, this.watched.topics(monotonicMs()))
-      addCounters(page, this.watched.station)
+      addCounters(page, this.watched.endpoint)
     }
     return Registry.merge([page.registry, this.process]).metrics()
   }
 
-  private addMembers(page: Page, {role, station, membership}: Watched): void {
+  private addMembers(page: Page, {role, endpoint, membership}: Watched): void {
     const members = membership.members()
     const departed = membership.departed()
     const states = [
@@ -60,8 +60,8 @@ export class Metrics {
       ...departed.map(({cause}) => (cause === 'left' ? cause : 'failed')),
     ]
     const expected = [...members, ...departed.filter(({cause}) => cause !== 'left')]
-    const {cluster} = station.site
-    page.gauge('info', 'Who this member is.', [[{cluster, name: station.name, role, version: this.version}, 1]])
+    const {cluster} = endpoint.clusterConfig
+    page.gauge('info', 'Who this member is.', [[{cluster, name: endpoint.name, role, version: this.version}, 1]])
     page.gauge('leader', 'Whether this member leads the ring.', [[{}, membership.isLeader()]])
     page.gauge('broker_available', 'Whether the view names an active broker that is not stalled.', [
       [{}, membership.activeBroker()?.state === 'alive'],
@@ -132,8 +132,8 @@ function addTopics(page: Page, topics: readonly Summary[]): void {
   page.gauge('subscriber_loss_ratio', 'The recent share of packets that a subscriber lost.', eachSubscriber('loss'))
 }
 
-function addCounters(page: Page, station: Station): void {
-  const readings = station.environment.counters.read()
+function addCounters(page: Page, endpoint: Endpoint): void {
+  const readings = endpoint.environment.counters.read()
   const isDrop = ({name, help}: {name: string; help: string}): boolean =>
     DROP_COUNTERS[name as keyof typeof DROP_COUNTERS] === help
   page.counter(

@@ -55,7 +55,7 @@ export class Datagrams {
 
   send<T>(to: Address, type: MessageType<T>, body: T, adapter: number): void {
     const socket = type.bulk ? this.bulkSocket(adapter) : this.sockets[adapter]
-    if (!socket || (isGroup(to) && !this.context.setup.site.multicast)) return
+    if (!socket || (isGroup(to) && !this.context.setup.clusterConfig.multicast)) return
     if (socket.getSendQueueSize() > MAX_BACKLOG_BYTES) return void this.wire.sendErrors++
     socket.send(this.gate.seal(monotonicMs(), to, type.code, type.encode(body)), portOf(to), hostOf(to), this.sent)
   }

@@ -1,4 +1,4 @@
-import type {Driven} from '../../core/io.js'
+import type {Protocol} from '../../core/io.js'
 
 const LONGEST_TIMER_MS = 2 ** 31 - 1
 
@@ -8,7 +8,7 @@ export function monotonicMs(): number {
 
 /** Feeds one run from the event loop, and wakes it at its deadlines. */
 export class Driver {
-  target!: Driven
+  target!: Protocol
   private stopped = false
   private settling = false
   private readonly deferred: ((now: number) => void)[] = []

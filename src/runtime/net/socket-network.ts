@@ -1,7 +1,7 @@
 import {lookup} from 'node:dns'
 
 import type {Counters} from '../../core/counters.js'
-import type {Adapter, KnockResult, Network, Stream, StreamListener} from '../../core/io.js'
+import type {Adapter, Network, Stream, StreamListener, TcpProbeResult} from '../../core/io.js'
 import {type Address, hostOf, portOf} from '../../core/wire/address.js'
 import {bodyBytesFor} from '../../core/wire/crypto/envelope.js'
 import type {Instance} from '../../core/wire/fields.js'
@@ -66,7 +66,7 @@ export class SocketNetwork implements Network {
     return this.streams.connect(to, listener)
   }
 
-  knock(to: Address, timeoutMs: number, done: (now: number, result: KnockResult) => void): void {
+  tcpProbe(to: Address, timeoutMs: number, done: (now: number, result: TcpProbeResult) => void): void {
     this.streams.knock(to, timeoutMs, done)
   }
 

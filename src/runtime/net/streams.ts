@@ -4,7 +4,7 @@ import {connect as connectTls, createServer, type Server, type TLSSocket} from '
 
 import type {Counters, Counts} from '../../core/counters.js'
 import {MusterError} from '../../core/errors.js'
-import type {KnockResult, Stream, StreamListener} from '../../core/io.js'
+import type {Stream, StreamListener, TcpProbeResult} from '../../core/io.js'
 import {LIMITS} from '../../core/limits.js'
 import {refuse} from '../../core/node/endpoint.js'
 import {type Address, hostOf, portOf} from '../../core/wire/address.js'
@@ -75,9 +75,9 @@ export class Streams {
     return stream
   }
 
-  knock(to: Address, timeoutMs: number, done: (now: number, result: KnockResult) => void): void {
+  knock(to: Address, timeoutMs: number, done: (now: number, result: TcpProbeResult) => void): void {
     const socket = connectTcp({...this.route(to), timeout: timeoutMs})
-    const finish = (result: KnockResult): void => {
+    const finish = (result: TcpProbeResult): void => {
       socket.destroy()
       if (this.knocks.delete(socket)) this.driver.input((now) => done(now, result))
     }

@@ -1,15 +1,15 @@
 import {setTimeout as sleep} from 'node:timers/promises'
 
 import {MusterError} from '../../core/errors.js'
-import type {Observation} from '../../core/events.js'
+import type {ObservedEvent} from '../../core/events.js'
 import {LIMITS} from '../../core/limits.js'
 import {RecentMap} from '../../core/util/recent-map.js'
-import type {Roll} from '../../core/wire/messages/agent.js'
+import type {MemberList} from '../../core/wire/messages/agent.js'
 import {type Client, withClient} from '../client.js'
 import {type ClusterEvent, toClusterEvent} from '../event-record.js'
 import {monotonicMs} from '../net/driver.js'
 import type {ClusterOptions} from '../setup.js'
-import {askRoll, orFailure, type Present} from './member-list.js'
+import {askMemberList, orFailure, type Present} from './member-list.js'
 import {watch} from './watch.js'
 
 const RETRY_MS = 100
@@ -34,7 +34,7 @@ export interface FollowOptions extends EventsOptions {
 /** Only the broker sees every topic, and only a member that was there throughout has seen all of the ring. */
 interface Feed {
   readonly carriesTopics: boolean
-  candidates(roll: Roll): Present[]
+  candidates(memberList: MemberList): Present[]
 }
 
 const RING: Feed = {
@@ -54,15 +54,15 @@ export function events(options: EventsOptions = {}): Promise<ClusterEvent[]> {
 /** Gives the recent events, then each new one, until `signal` aborts. When its source goes it moves to another. */
 export async function followEvents(options: FollowOptions): Promise<void> {
   const seen = new RecentMap<string, true>(Infinity, 2 * LIMITS.eventHistory)
-  const deliver = (observation: Observation): void => {
-    if (seen.get(0, observation.id)) return
-    seen.set(0, observation.id, true)
-    options.onEvent(toClusterEvent(observation))
+  const deliver = (observedEvent: ObservedEvent): void => {
+    if (seen.get(0, observedEvent.id)) return
+    seen.set(0, observedEvent.id, true)
+    options.onEvent(toClusterEvent(observedEvent))
   }
   try {
     await withClient(options, async (client) => {
       const startMs = monotonicMs()
-      for (const observation of await readHistory(client, options)) deliver(observation)
+      for (const observedEvent of await readHistory(client, options)) deliver(observedEvent)
       await Promise.all([RING, TOPICS].map((feed) => follow(client, feed, startMs, options, deliver)))
     })
   } catch (error) {
@@ -70,28 +70,29 @@ export async function followEvents(options: FollowOptions): Promise<void> {
   }
 }
 
-function isWanted(observation: Observation, feed: Feed, {types, member}: EventsOptions): boolean {
+function isWanted(observedEvent: ObservedEvent, feed: Feed, {types, member}: EventsOptions): boolean {
   return (
-    'topic' in observation === feed.carriesTopics &&
-    (types?.includes(observation.type) ?? true) &&
-    (member ?? observation.member) === observation.member
+    'topic' in observedEvent === feed.carriesTopics &&
+    (types?.includes(observedEvent.type) ?? true) &&
+    (member ?? observedEvent.member) === observedEvent.member
   )
 }
 
-async function readHistory(client: Client, options: EventsOptions): Promise<Observation[]> {
-  const roll = await askRoll(client)
+async function readHistory(client: Client, options: EventsOptions): Promise<ObservedEvent[]> {
+  const memberList = await askMemberList(client)
   const question = {sinceMs: options.sinceMs ?? null, follow: false}
-  const read = async (feed: Feed): Promise<Observation[]> => {
-    const history: Observation[] = []
-    const [eldest] = feed.candidates(roll)
+  const read = async (feed: Feed): Promise<ObservedEvent[]> => {
+    const history: ObservedEvent[] = []
+    const [eldest] = feed.candidates(memberList)
     if (!eldest) return history
-    const keep = (batch: {events: readonly Observation[]}): boolean => {
-      history.push(...batch.events.filter((observation) => isWanted(observation, feed, options)))
+    const keep = (batch: {events: readonly ObservedEvent[]}): boolean => {
+      history.push(...batch.events.filter((observedEvent) => isWanted(observedEvent, feed, options)))
       return false
     }
     const failure = await orFailure(watch(client, eldest.address, question, keep))
     if (!(failure instanceof MusterError)) return history
-    if (feed === RING) await watch(client, roll.members.find(({name}) => name === roll.from)!.address, question, keep)
+    if (feed === RING)
+      await watch(client, memberList.members.find(({name}) => name === memberList.from)!.address, question, keep)
     else options.onWarning?.({...failure.toJSON(), message: `Topic events are left out: ${failure.message}`})
     return history
   }
@@ -100,12 +101,12 @@ async function readHistory(client: Client, options: EventsOptions): Promise<Obse
 }
 
 /** By time, but each list keeps its own order, which a step of the wall clock cannot change. */
-function interleave(first: readonly Observation[], second: readonly Observation[]): Observation[] {
-  const merged: Observation[] = []
+function interleave(first: readonly ObservedEvent[], second: readonly ObservedEvent[]): ObservedEvent[] {
+  const merged: ObservedEvent[] = []
   let taken = 0
-  for (const observation of first) {
-    while (taken < second.length && second[taken]!.wallMs < observation.wallMs) merged.push(second[taken++]!)
-    merged.push(observation)
+  for (const observedEvent of first) {
+    while (taken < second.length && second[taken]!.wallMs < observedEvent.wallMs) merged.push(second[taken++]!)
+    merged.push(observedEvent)
   }
   return [...merged, ...second.slice(taken)]
 }
@@ -115,7 +116,7 @@ async function follow(
   feed: Feed,
   startMs: number,
   options: FollowOptions,
-  deliver: (observation: Observation) => void,
+  deliver: (observedEvent: ObservedEvent) => void,
 ): Promise<never> {
   const floorMs = startMs - (options.sinceMs ?? Infinity)
   let heardAtMs = startMs
@@ -125,8 +126,8 @@ async function follow(
     if (feed === RING && name !== source) options.onSource?.((source = name))
   }
   for (;;) {
-    const roll = await orFailure(askRoll(client))
-    const candidates = roll instanceof MusterError ? [] : feed.candidates(roll)
+    const memberList = await orFailure(askMemberList(client))
+    const candidates = memberList instanceof MusterError ? [] : feed.candidates(memberList)
     const chosen = candidates.find(({instance}) => instance !== lost) ?? candidates[0]
     if (chosen) {
       const sinceMs = monotonicMs() - Math.max(floorMs, heardAtMs - OVERLAP_MS)
@@ -134,7 +135,7 @@ async function follow(
         watch(client, chosen.address, {sinceMs, follow: true}, (batch, now) => {
           heardAtMs = now
           setSource(chosen.name)
-          for (const observation of batch.events) if (isWanted(observation, feed, options)) deliver(observation)
+          for (const observedEvent of batch.events) if (isWanted(observedEvent, feed, options)) deliver(observedEvent)
           return feed === RING || batch.fromActiveBroker
         }),
       )

@@ -1,8 +1,8 @@
-import type {Observation, RestartDetector} from '../../core/events.js'
+import type {ObservedEvent, RestartDetector} from '../../core/events.js'
 import {type Client, withClient} from '../client.js'
 import {monotonicMs} from '../net/driver.js'
 import {checkFaultLength, type InjectOptions, order} from './inject.js'
-import {askRoll, findPresent, type Present} from './member-list.js'
+import {askMemberList, findPresent, type Present} from './member-list.js'
 import {watch} from './watch.js'
 
 const DEFAULT_DOWN_MS = 50
@@ -39,7 +39,7 @@ export interface RestartReport {
 }
 
 interface Sighting {
-  readonly event: Observation & {type: 'restarted'}
+  readonly event: ObservedEvent & {type: 'restarted'}
   readonly atMs: number
 }
 
@@ -49,9 +49,9 @@ export async function injectRestart(options: InjectRestartOptions): Promise<Rest
   checkFaultLength(downMs, '--down')
   checkFaultLength(holdProclaimMs, '--hold-proclaim')
   return withClient(options, async (client) => {
-    const roll = await askRoll(client)
-    const target = findPresent(roll, member)
-    const others = roll.members.filter((other) => other !== target && other.state === 'alive')
+    const memberList = await askMemberList(client)
+    const target = findPresent(memberList, member)
+    const others = memberList.members.filter((other) => other !== target && other.state === 'alive')
     const stride = Math.ceil(others.length / MAX_OBSERVERS)
     const observers = others.filter((_, index) => index % stride === 0)
     let giveUpAtMs = Infinity

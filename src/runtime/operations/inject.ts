@@ -4,7 +4,7 @@ import {byName} from '../../core/names.js'
 import {type Fault, INJECT} from '../../core/wire/messages/agent.js'
 import {type Client, withClient} from '../client.js'
 import type {ClusterOptions} from '../setup.js'
-import {askRoll, findPresent, orFailure, type Present} from './member-list.js'
+import {askMemberList, findPresent, orFailure, type Present} from './member-list.js'
 
 const ASKED_AT_ONCE = 64
 
@@ -59,9 +59,9 @@ export async function injectPartition(
   const {forMs} = options
   checkFaultLength(forMs, '--for')
   return withClient(options, async (client) => {
-    const roll = await askRoll(client)
-    const named = [...new Set(options.members)].map((name) => findPresent(roll, name)).sort(byName)
-    const rest = roll.members.filter((member) => !named.includes(member))
+    const memberList = await askMemberList(client)
+    const named = [...new Set(options.members)].map((name) => findPresent(memberList, name)).sort(byName)
+    const rest = memberList.members.filter((member) => !named.includes(member))
     if (named.length === 0 || rest.length === 0) {
       throw new MusterError('BAD_USAGE', 'A partition needs members on both sides.', [
         'Name some members, but not all.',
@@ -85,11 +85,11 @@ export async function injectPartition(
 /** Ends all injected loss and partitions. */
 export function injectClear(options: ClusterOptions = {}): Promise<Injection> {
   return withClient(options, async (client) => {
-    const roll = await askRoll(client)
-    const cutOff = roll.departed.filter(({cause}) => cause === 'unreachable' || cause === 'stalled')
-    const everybody = [...roll.members, ...cutOff].sort(byName)
+    const memberList = await askMemberList(client)
+    const cutOff = memberList.departed.filter(({cause}) => cause === 'unreachable' || cause === 'stalled')
+    const everybody = [...memberList.members, ...cutOff].sort(byName)
     const refusals = await orderAll(client, everybody, {kind: 'clear'})
-    const silent = roll.members.filter((member) => refusals.get(member)?.code === 'NO_ANSWER')
+    const silent = memberList.members.filter((member) => refusals.get(member)?.code === 'NO_ANSWER')
     return {
       fault: 'clear',
       members: everybody.filter((member) => !refusals.get(member)).map(({name}) => name),
@@ -102,7 +102,9 @@ export function injectClear(options: ClusterOptions = {}): Promise<Injection> {
 async function injectOne(options: InjectOptions, fault: Fault & {kind: Injection['fault']}): Promise<Injection> {
   const forMs = 'forMs' in fault ? fault.forMs : null
   if (forMs !== null) checkFaultLength(forMs, '--for')
-  await withClient(options, async (client) => order(client, findPresent(await askRoll(client), options.member), fault))
+  await withClient(options, async (client) =>
+    order(client, findPresent(await askMemberList(client), options.member), fault),
+  )
   return {fault: fault.kind, members: [options.member], forMs, missing: []}
 }
 

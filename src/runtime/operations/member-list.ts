@@ -1,18 +1,18 @@
 import {MusterError} from '../../core/errors.js'
-import {MEMBERS, type Roll} from '../../core/wire/messages/agent.js'
+import {type MemberList, MEMBERS} from '../../core/wire/messages/agent.js'
 import type {Client} from '../client.js'
 
-export type Present = Roll['members'][number]
+export type Present = MemberList['members'][number]
 
 /** The view of whichever member answers first. */
-export function askRoll(client: Client, adapter: string | null = null): Promise<Roll> {
+export function askMemberList(client: Client, adapter: string | null = null): Promise<MemberList> {
   return client.ask('member', MEMBERS, {adapter})
 }
 
-export function findPresent(roll: Roll, name: string): Present {
-  const member = roll.members.find((candidate) => candidate.name === name)
+export function findPresent(memberList: MemberList, name: string): Present {
+  const member = memberList.members.find((candidate) => candidate.name === name)
   if (member) return member
-  const cause = roll.departed.find((candidate) => candidate.name === name)?.cause
+  const cause = memberList.departed.find((candidate) => candidate.name === name)?.cause
   const fate = cause === 'left' ? 'has left' : `has failed (${cause})`
   throw new MusterError('NO_SUCH_MEMBER', cause ? `${name} ${fate}.` : `There is no member called "${name}".`, [
     '`muster members` lists them.',

@@ -1,7 +1,7 @@
 import type {FailureCause} from '../../core/events.js'
 import type {Role} from '../../core/wire/fields.js'
 
-export type MemberList = 'ring' | 'working' | 'listening'
+export type ListKind = 'ring' | 'working' | 'listening'
 
 interface Listed {
   readonly name: string
@@ -39,7 +39,7 @@ export interface MissingMember {
 
 export interface MembersReport {
   readonly cluster: string
-  readonly list: MemberList
+  readonly list: ListKind
   /** Who answered. This and the next three are null for a passive listener. */
   readonly from: string | null
   readonly view: {readonly leader: string; readonly number: number} | null

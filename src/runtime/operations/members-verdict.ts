@@ -3,7 +3,7 @@ import formatMs from 'ms'
 import {MusterError} from '../../core/errors.js'
 import {checkLimit} from '../../core/limits.js'
 import {byName} from '../../core/names.js'
-import type {Roll} from '../../core/wire/messages/agent.js'
+import type {MemberList} from '../../core/wire/messages/agent.js'
 import {checkExpected} from '../expect.js'
 import type {MembersReport, MissingMember} from './members-report.js'
 
@@ -35,18 +35,22 @@ export function checkConditions({expect, maxRestarts, withinMs}: MemberCondition
   }
 }
 
-export function judge(listing: Listing, roll: Roll | undefined, conditions: MemberConditions): MembersReport {
+export function judge(
+  listing: Listing,
+  memberList: MemberList | undefined,
+  conditions: MemberConditions,
+): MembersReport {
   const {expect = [], min = 0, maxRestarts, withinMs = DEFAULT_WITHIN_MS} = conditions
   const alive = listing.members.filter(({state}) => state === 'alive').length
   const missing = findMissing(listing, expect)
   const problems: string[] = []
   if (missing.length > 0) problems.push(`missing: ${missing.map(({name}) => name).join(', ')}`)
   if (alive < min) problems.push(`${alive} alive, ${min} needed`)
-  if (!roll && alive === 0) problems.push('nobody was heard')
+  if (!memberList && alive === 0) problems.push('nobody was heard')
 
   // A crash loop is as often seen between two runs as during one.
   const shown = new Set([...listing.members, ...listing.departed].map(({name}) => name))
-  const loops = [...(roll?.members ?? []), ...(roll?.departed ?? [])].flatMap(({name, restartsAgoMs}) => {
+  const loops = [...(memberList?.members ?? []), ...(memberList?.departed ?? [])].flatMap(({name, restartsAgoMs}) => {
     const recent = restartsAgoMs.filter((agoMs) => agoMs <= withinMs).length
     const isLoop = shown.has(name) && recent > (maxRestarts ?? Infinity)
     return isLoop ? [`${name} restarted ${recent === 1 ? 'once' : `${recent} times`} in ${formatMs(withinMs)}`] : []

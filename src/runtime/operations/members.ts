@@ -1,17 +1,17 @@
 import {MusterError} from '../../core/errors.js'
 import {resolveTiming} from '../../core/membership/timing.js'
 import {byName} from '../../core/names.js'
-import {FORGET, MEMBERS, type Roll, ROSTER, type RosterLists} from '../../core/wire/messages/agent.js'
+import {FORGET, type MemberList, MEMBERS, ROSTER, type RosterLists} from '../../core/wire/messages/agent.js'
 import {type Client, keepTrying, withClient} from '../client.js'
 import type {MemberOptions} from '../member.js'
 import type {ClusterOptions} from '../setup.js'
-import {askRoll, findPresent} from './member-list.js'
-import type {DepartedMember, ListedMember, MemberList, MembersReport} from './members-report.js'
+import {askMemberList, findPresent} from './member-list.js'
+import type {DepartedMember, ListedMember, ListKind, MembersReport} from './members-report.js'
 import {checkConditions, judge, type Listing, type MemberConditions} from './members-verdict.js'
 
 export interface MembersOptions extends ClusterOptions, MemberConditions, Pick<MemberOptions, 'profile' | 'timing'> {
   /** By default the ring; for a passive listener, the working list. */
-  readonly list?: MemberList
+  readonly list?: ListKind
   /** Ask this member for its own view. */
   readonly from?: string
   /** Only the ring of the answering member's adapter with this name or address. */
@@ -41,18 +41,18 @@ export function forget(
 ): Promise<{member: string; instance: string}> {
   const {member} = options
   return withClient(options, async (client) => {
-    const roll = await askRoll(client)
-    return {member, ...(await client.call(findPresent(roll, roll.leader).address, FORGET, {name: member}))}
+    const memberList = await askMemberList(client)
+    return {member, ...(await client.call(findPresent(memberList, memberList.leader).address, FORGET, {name: member}))}
   })
 }
 
 export async function askMembers(client: Client, options: MembersOptions): Promise<MembersReport> {
   const {list = 'ring', from, adapter = null, tags = {}} = options
-  let roll = await askRoll(client, from === undefined ? adapter : null)
-  if (from !== undefined) roll = await askMemberItself(client, roll, from, adapter)
-  const listing = toListing(client.station.site.cluster, roll)
+  let memberList = await askMemberList(client, from === undefined ? adapter : null)
+  if (from !== undefined) memberList = await askMemberItself(client, memberList, from, adapter)
+  const listing = toListing(client.endpoint.clusterConfig.cluster, memberList)
   if (list !== 'ring') {
-    const keeper = findPresent(roll, from ?? roll.leader)
+    const keeper = findPresent(memberList, from ?? memberList.leader)
     const heard = (await client.call(keeper.address, ROSTER, {}))[list]
     Object.assign(listing, {list, from: keeper.name, members: describeHeard(heard, listing)})
   }
@@ -60,15 +60,20 @@ export async function askMembers(client: Client, options: MembersOptions): Promi
     Object.entries(tags).every(([key, value]) => member.tags[key] === value)
   return judge(
     {...listing, members: listing.members.filter(isWanted), departed: listing.departed.filter(isWanted)},
-    roll,
+    memberList,
     options,
   )
 }
 
 /** One that others call failed may be alive behind a partition, and its view is then the one of interest. */
-async function askMemberItself(client: Client, roll: Roll, name: string, adapter: string | null): Promise<Roll> {
-  const unreachable = roll.departed.find((member) => member.name === name && member.cause === 'unreachable')
-  const theirs = await client.call((unreachable ?? findPresent(roll, name)).address, MEMBERS, {adapter})
+async function askMemberItself(
+  client: Client,
+  memberList: MemberList,
+  name: string,
+  adapter: string | null,
+): Promise<MemberList> {
+  const unreachable = memberList.departed.find((member) => member.name === name && member.cause === 'unreachable')
+  const theirs = await client.call((unreachable ?? findPresent(memberList, name)).address, MEMBERS, {adapter})
   if (theirs.from === name) return theirs
   throw new MusterError('NO_ANSWER', `${theirs.from} now has the address of ${name}.`, ['Try again in a moment.'])
 }
@@ -83,12 +88,12 @@ async function listenForMembers(client: Client, options: MembersOptions): Promis
   const {listen} = await import('./passive.js')
   const heard = (await listen(client, passiveMs, resolveTiming(options.profile, options.timing).swapMs))[list]
   const nothing = {from: null, view: null, leader: null, broker: null, members: [], departed: []}
-  const {cluster} = client.station.site
+  const {cluster} = client.endpoint.clusterConfig
   return judge({cluster, list, ...nothing, members: describeHeard(heard, nothing)}, undefined, options)
 }
 
-function toListing(cluster: string, {from, view, leader, broker, ...roll}: Roll): Listing {
-  const members = roll.members.map(
+function toListing(cluster: string, {from, view, leader, broker, ...memberList}: MemberList): Listing {
+  const members = memberList.members.map(
     ({name, role, address, instance, state, restarts, uptimeMs, tags, topics, keys, adapters}): ListedMember => ({
       name,
       role,
@@ -103,7 +108,7 @@ function toListing(cluster: string, {from, view, leader, broker, ...roll}: Roll)
       adapters,
     }),
   )
-  const departed = roll.departed.map(
+  const departed = memberList.departed.map(
     ({name, role, address, instance, cause, agoMs, restarts, tags, topics, keys, adapters}): DepartedMember => {
       const state = cause === 'left' ? 'left' : 'failed'
       return {name, role, address, instance, state, cause, agoMs, restarts, tags, topics, keys, adapters}

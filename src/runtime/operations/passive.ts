@@ -7,20 +7,20 @@ import type {Client} from '../client.js'
 
 /** Builds the two lists from announcements alone. */
 export function listen(client: Client, forMs: number, swapMs: number): Promise<RosterLists> {
-  const {station} = client
-  const {multicast} = station.site
+  const {endpoint} = client
+  const {multicast} = endpoint.clusterConfig
   if (!multicast) {
     throw new MusterError('BAD_USAGE', 'Passive listening needs multicast.', [
       'Leave out --passive, or --no-multicast.',
     ])
   }
   return client.perform((startMs, done) => {
-    const roster = station.add(new Roster(startMs, swapMs))
-    station.network.join(rosterGroup(multicast))
-    station.onDatagram(ANNOUNCE, (now, announcement, from) => roster.hear(now, from.instance, announcement))
-    station.timers.at(startMs + forMs, (now) => {
+    const roster = endpoint.add(new Roster(startMs, swapMs))
+    endpoint.network.join(rosterGroup(multicast))
+    endpoint.onDatagram(ANNOUNCE, (now, announcement, from) => roster.hear(now, from.instance, announcement))
+    endpoint.timers.at(startMs + forMs, (now) => {
       const lists = roster.report(now)
-      const mismatch = lists.working.length === 0 && station.lastMismatch
+      const mismatch = lists.working.length === 0 && endpoint.lastMismatch
       done(now, mismatch ? MusterError.from(mismatch) : lists)
     })
   })

@@ -4,7 +4,7 @@ import {IDENTIFY} from '../../core/wire/messages/agent.js'
 import {type Client, keepTrying, withClient} from '../client.js'
 import {monotonicMs} from '../net/driver.js'
 import type {ClusterOptions} from '../setup.js'
-import {askRoll, orFailure} from './member-list.js'
+import {askMemberList, orFailure} from './member-list.js'
 
 export interface ProbeMemberOptions extends ClusterOptions {
   readonly member: string
@@ -46,10 +46,10 @@ export async function probeMember(options: ProbeMemberOptions): Promise<MemberPr
 async function probeOnce(client: Client, options: ProbeMemberOptions): Promise<MemberProbe> {
   const {member, notInstance, minUptimeMs = 0, timeoutMs} = options
   const silent = {member, status: 'critical', instance: null, uptimeMs: null, rttMs: null} as const
-  const roll = await askRoll(client)
-  const listed = roll.members.find(({name}) => name === member)
+  const memberList = await askMemberList(client)
+  const listed = memberList.members.find(({name}) => name === member)
   if (!listed) {
-    const left = roll.departed.some(({name, cause}) => name === member && cause === 'left')
+    const left = memberList.departed.some(({name, cause}) => name === member && cause === 'left')
     return {...silent, reason: left ? 'left' : 'absent'}
   }
   const askedAtMs = monotonicMs()

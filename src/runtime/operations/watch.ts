@@ -1,5 +1,5 @@
 import {MusterError} from '../../core/errors.js'
-import type {Observation} from '../../core/events.js'
+import type {ObservedEvent} from '../../core/events.js'
 import type {CloseReason} from '../../core/io.js'
 import {LIMITS} from '../../core/limits.js'
 import {streamError} from '../../core/node/rpc.js'
@@ -12,7 +12,7 @@ import type {Client} from '../client.js'
 const SILENT_AFTER_MS = 4 * EVENTS_KEEPALIVE_MS
 
 export interface Batch {
-  readonly events: readonly Observation[]
+  readonly events: readonly ObservedEvent[]
   readonly fromActiveBroker: boolean
 }
 
@@ -23,7 +23,7 @@ export function watch(
   question: BodyOf<typeof WATCH>,
   onBatch: (batch: Batch, now: number) => boolean,
 ): Promise<void> {
-  const {network, timers} = client.station
+  const {network, timers} = client.endpoint
   return client.perform((startMs, done) => {
     const finish = (now: number, reason?: CloseReason | MusterError): void => {
       cancelSilence()
@@ -38,7 +38,7 @@ export function watch(
         if (!is(message, EVENTS)) return
         if (message.body.cutShort) {
           const problem = `Older events are left out: the member at ${to} remembers only its last ${LIMITS.eventHistory}.`
-          client.station.warn('HISTORY_CUT', problem, 'Use a shorter --since, or log `muster events --follow --json`.')
+          client.endpoint.warn('HISTORY_CUT', problem, 'Use a shorter --since, or log `muster events --follow --json`.')
         }
         cancelSilence()
         cancelSilence = expectMore(now)

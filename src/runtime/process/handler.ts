@@ -120,10 +120,10 @@ async function exitWithin(child: ChildProcess, timeoutMs: number): Promise<{exit
 }
 
 /** Says whether it happened in time. */
-function within(limitMs: number, happening: Promise<unknown>): Promise<boolean> {
+function within(limitMs: number, event: Promise<unknown>): Promise<boolean> {
   return new Promise((resolve, reject) => {
     const timer = setTimeout(resolve, limitMs, false)
-    void happening.then(() => resolve(true), reject).then(() => clearTimeout(timer))
+    void event.then(() => resolve(true), reject).then(() => clearTimeout(timer))
   })
 }
 

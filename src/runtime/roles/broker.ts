@@ -14,11 +14,11 @@ export async function runBroker(options: MemberOptions): Promise<RunningMember<B
     role: 'broker',
     nameSuffix: 'broker',
     summaries: (broker, now) => broker.summaries(now),
-    attach({host, station, now, membership}) {
+    attach({host, endpoint, now, membership}) {
       const store: SettingsStore = {
         initial: stored,
         save: (settings, done) =>
-          void writeStateFile(statePath(folder, station.name), settings).then(
+          void writeStateFile(statePath(folder, endpoint.name), settings).then(
             () => {
               stored = settings
               host.act((at) => done(at))
@@ -26,7 +26,7 @@ export async function runBroker(options: MemberOptions): Promise<RunningMember<B
             (error: MusterError) => host.act((at) => done(at, error.toJSON())),
           ),
       }
-      return attachBroker(station, now, membership, {store})
+      return attachBroker(endpoint, now, membership, {store})
     },
   })
 }

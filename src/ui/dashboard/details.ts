@@ -25,7 +25,7 @@ function card(title: string, facts: Facts, stale: boolean, below: Pane, size: Si
 }
 
 function memberFacts(name: string, snapshot: Snapshot): Facts {
-  const {members = [], departed = []} = snapshot.roll.value ?? {}
+  const {members = [], departed = []} = snapshot.memberList.value ?? {}
   const member = [...members, ...departed].find((listed) => listed.name === name)
   if (!member) return {state: 'The cluster does not list this name.'}
   const latest = member.restartsAgoMs.toSorted((a, b) => a - b).slice(0, RESTARTS_SHOWN)
@@ -94,7 +94,7 @@ function drawTopic(name: string, {topics}: Snapshot, size: Size): Line[] {
 export function drawDetails({kind, name}: Subject, snapshot: Snapshot, size: Size): Line[] {
   if (kind === 'topic') return drawTopic(name, snapshot, size)
   const events = eventsPane(snapshot.events.filter(({member}) => member === name))
-  return card(`Member ${name}`, memberFacts(name, snapshot), Boolean(snapshot.roll.stale), events, size)
+  return card(`Member ${name}`, memberFacts(name, snapshot), Boolean(snapshot.memberList.stale), events, size)
 }
 
 const KEYS = {

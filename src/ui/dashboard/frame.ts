@@ -21,12 +21,12 @@ const NOTICES = {busy: ['…', 'dim'], good: ['✓', 'green'], bad: ['✗', 'red
 
 function healthLine(snapshot: Snapshot, {status, reasons}: Health): Line {
   const [label, colour] = BADGES[status]
-  const badge = snapshot.roll.value && snapshot.roll.stale ? '? STALE' : label
+  const badge = snapshot.memberList.value && snapshot.memberList.stale ? '? STALE' : label
   return [span(` ${badge} `, colour, 'inverse', 'bold'), span(` ${reasons.join(' · ')}`, status !== 'ok' && colour)]
 }
 
-function sourceOf({cluster, roll}: Snapshot): Line {
-  return [span(cluster, 'bold'), span(roll.value ? ` via ${roll.value.from}` : '', 'dim')]
+function sourceOf({cluster, memberList}: Snapshot): Line {
+  return [span(cluster, 'bold'), span(memberList.value ? ` via ${memberList.value.from}` : '', 'dim')]
 }
 
 function tabLine(snapshot: Snapshot, state: State, width: number): Line {
@@ -99,7 +99,7 @@ function drawView(snapshot: Snapshot, state: State, {width, height}: Size): Line
     })
   }
   const {panes} = VIEWS[state.view]!
-  const isCrowded = width >= SIDE_BY_SIDE_FROM && (snapshot.roll.value?.members.length ?? 0) > height / 3
+  const isCrowded = width >= SIDE_BY_SIDE_FROM && (snapshot.memberList.value?.members.length ?? 0) > height / 3
   const sideBySide = panes.length === 2 || (panes.length > 2 && isCrowded)
   if (!sideBySide) return stack(panes, width)
   const left = Math.floor((width - DIVIDER_WIDTH) / 2)

@@ -37,13 +37,13 @@ function about(named: readonly {readonly name: string}[], say: (names: string) =
 }
 
 /** Says `ok` only on fresh answers from both a member and, if there is one, the broker. */
-export function judge({roll, missing, topics}: Snapshot): Health {
-  if (!roll.value) return {status: 'unknown', reasons: [roll.stale ?? 'Looking for a member…']}
-  if (roll.stale) {
-    const reason = `No answer from ${roll.value.from} for ${formatDuration(roll.agoMs)}; looking for another member`
+export function judge({memberList, missing, topics}: Snapshot): Health {
+  if (!memberList.value) return {status: 'unknown', reasons: [memberList.stale ?? 'Looking for a member…']}
+  if (memberList.stale) {
+    const reason = `No answer from ${memberList.value.from} for ${formatDuration(memberList.agoMs)}; looking for another member`
     return {status: 'unknown', reasons: [reason]}
   }
-  const {members, departed, broker} = roll.value
+  const {members, departed, broker} = memberList.value
   const known = (topics.stale ? [] : (topics.value ?? [])).map((topic) => ({...topic, name: topic.topic}))
   const lossy = known.flatMap(({subscribers}) => subscribers.filter(({loss}) => loss >= NOTABLE_LOSS))
   const failed = departed.filter(({cause}) => cause !== 'left')

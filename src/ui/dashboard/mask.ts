@@ -3,11 +3,11 @@ import {maskTopicList} from '../format-topics.js'
 import {stabilize} from '../stable.js'
 
 /** For `--stable`. Races decide who leads, who answers, and the order in which members saw each other join. */
-export function maskSnapshot({roll, topics, events, ...rest}: Snapshot): Snapshot {
+export function maskSnapshot({memberList, topics, events, ...rest}: Snapshot): Snapshot {
   const maskedTopics = topics.value && maskTopicList({broker: '', topics: topics.value}).topics
   return stabilize({
     ...rest,
-    roll: {...roll, value: roll.value && {...roll.value, from: '*', leader: '*'}},
+    memberList: {...memberList, value: memberList.value && {...memberList.value, from: '*', leader: '*'}},
     topics: {...topics, value: maskedTopics?.map((topic) => ({...topic, rates: []}))},
     events: events.filter(({type}) => ['failed', 'left', 'stalled', 'recovered', 'restarted'].includes(type)),
   })

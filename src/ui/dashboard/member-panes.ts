@@ -1,5 +1,5 @@
 import {byName} from '../../core/names.js'
-import type {Roll, RosterLists} from '../../core/wire/messages/agent.js'
+import type {MemberList, RosterLists} from '../../core/wire/messages/agent.js'
 import type {Snapshot} from '../../runtime/dashboard/snapshot.js'
 import {shortInstance} from '../format-event.js'
 import {formatDuration} from '../text.js'
@@ -7,7 +7,7 @@ import {restartedRecently} from './health.js'
 import {type Span, span, type Style} from './line.js'
 import type {Pane, PaneColumn, Row} from './pane.js'
 
-export type Listed = Roll['members'][number] | Roll['departed'][number]
+export type Listed = MemberList['members'][number] | MemberList['departed'][number]
 
 const NAME: PaneColumn = {title: 'NAME', cutTo: 18}
 const STATE: PaneColumn = {title: 'STATE', minWidth: 11}
@@ -42,13 +42,13 @@ export function coarseDuration(ms: number): string {
   return ms < 1000 ? '0s' : formatDuration(ms - (ms % 1000))
 }
 
-export function notesOn(member: Listed, {roll, topics}: Snapshot): string[] {
+export function notesOn(member: Listed, {memberList, topics}: Snapshot): string[] {
   if ('cause' in member) return [`${member.cause} ${coarseDuration(member.agoMs)} ago`]
   const primaryOf = (topics.value ?? []).filter(({primary}) => primary === member.name).map(({topic}) => topic)
   return [
     ...member.adapters.filter(({up}) => !up).map(({name}) => `${name} down`),
-    ...(member.name === roll.value?.leader ? ['leader'] : []),
-    ...(member.role === 'broker' ? [member.name === roll.value?.broker ? 'active' : 'standby'] : []),
+    ...(member.name === memberList.value?.leader ? ['leader'] : []),
+    ...(member.role === 'broker' ? [member.name === memberList.value?.broker ? 'active' : 'standby'] : []),
     ...(primaryOf.length > 0 ? [`primary of ${primaryOf.join(', ')}`] : []),
   ]
 }
@@ -66,7 +66,7 @@ function wordsOf(member: Listed): string[] {
 }
 
 export function membersPane(snapshot: Snapshot): Pane {
-  const {members = [], departed = []} = snapshot.roll.value ?? {}
+  const {members = [], departed = []} = snapshot.memberList.value ?? {}
   const columns: PaneColumn[] = [
     NAME,
     STATE,
@@ -117,16 +117,16 @@ export function membersPane(snapshot: Snapshot): Pane {
   const expected = ranked.filter(({rank}) => RANKS[rank] !== 'left').length
   return {
     title: 'Members',
-    note: snapshot.roll.value && `${alive} of ${expected} alive`,
+    note: snapshot.memberList.value && `${alive} of ${expected} alive`,
     columns,
     rows: ranked.sort((a, b) => a.rank - b.rank || byName(a, b)).map(({row}) => row),
     whenEmpty: 'No member has answered yet.',
-    stale: Boolean(snapshot.roll.value && snapshot.roll.stale),
+    stale: Boolean(snapshot.memberList.value && snapshot.memberList.stale),
   }
 }
 
 export function ringPane(snapshot: Snapshot): Pane {
-  const {members = [], view} = snapshot.roll.value ?? {}
+  const {members = [], view} = snapshot.memberList.value ?? {}
   const beating = members.filter(({state}) => state === 'alive')
   const places = new Map(beating.map(({name}, place) => [name, place]))
   const neighbour = (name: string, step: number): string => {
@@ -167,14 +167,14 @@ export function ringPane(snapshot: Snapshot): Pane {
       ),
     ),
     whenEmpty: 'No member has answered yet.',
-    stale: Boolean(snapshot.roll.value && snapshot.roll.stale),
+    stale: Boolean(snapshot.memberList.value && snapshot.memberList.stale),
   }
 }
 
 /** Members of the ring that the working list lacks come first, and so do those on it that the ring lacks. */
-export function rosterPane({roster, roll}: Snapshot, list: keyof RosterLists): Pane {
+export function rosterPane({roster, memberList}: Snapshot, list: keyof RosterLists): Pane {
   const entries = roster.value?.[list] ?? []
-  const members = roll.value?.members ?? []
+  const members = memberList.value?.members ?? []
   const inRing = new Set(members.map(({instance}) => instance))
   const heard = new Set(entries.map(({name}) => name))
   const unheard = list === 'working' && roster.value ? members.filter(({name}) => !heard.has(name)) : []

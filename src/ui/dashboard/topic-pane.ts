@@ -62,10 +62,12 @@ function cellsOf(topic: TopicReading, sparkWidth: number): Span[] {
   ]
 }
 
-export function topicsPane({topics, roll}: Snapshot, width: number): Pane {
+export function topicsPane({topics, memberList}: Snapshot, width: number): Pane {
   const sparkWidth = Math.max(10, Math.min(60, width - 96))
   const rows = (topics.value ?? []).toSorted((a, b) => trouble(b) - trouble(a))
-  const none = roll.value?.broker ? 'No topics yet: `muster subscribe TOPIC` makes one.' : 'No broker, so no topics.'
+  const none = memberList.value?.broker
+    ? 'No topics yet: `muster subscribe TOPIC` makes one.'
+    : 'No broker, so no topics.'
   return {
     title: 'Topics',
     note:
@@ -90,7 +92,7 @@ export function topicsPane({topics, roll}: Snapshot, width: number): Pane {
       words: () => [topic.topic, topic.status, ...topic.subscribers.map(({name}) => name), ...topic.absent],
       cells: () => cellsOf(topic, sparkWidth),
     })),
-    whenEmpty: roll.value ? (roll.value.broker && topics.stale) || none : 'No member has answered yet.',
+    whenEmpty: memberList.value ? (memberList.value.broker && topics.stale) || none : 'No member has answered yet.',
     stale: Boolean(topics.value && topics.stale),
   }
 }

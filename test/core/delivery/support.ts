@@ -90,9 +90,9 @@ export function deliveryWorld({subscribers = [], standby = false, attributes, mu
   const world = new World({seed, ...conditions})
   const members = {}
   const seeds = []
-  const site = () => ({multicast, peers: multicast ? [] : seeds})
-  const ring = ({station, now, lifecycle}, role, topics) =>
-    attachAgent(station, now, {role, topics, tags: {}, nameIsDefault: false, timing: PROFILES.lan}, lifecycle)
+  const clusterConfig = () => ({multicast, peers: multicast ? [] : seeds})
+  const ring = ({endpoint, now, lifecycle}, role, topics) =>
+    attachAgent(endpoint, now, {role, topics, tags: {}, nameIsDefault: false, timing: PROFILES.lan}, lifecycle)
   const until = (condition, withinMs = 60_000) => expect(world.runUntil(condition, withinMs)).toBe(true)
 
   const net = {
@@ -102,13 +102,13 @@ export function deliveryWorld({subscribers = [], standby = false, attributes, mu
     until,
     addBroker(name) {
       let saved
-      const broker = world.spawn({name, ...site()}, (start) => {
-        const run = world.runAt(start.station.network.adapters[0].address)
+      const broker = world.spawn({name, ...clusterConfig()}, (start) => {
+        const run = world.runAt(start.endpoint.network.adapters[0].address)
         const save = (settings, done) => {
           saved = settings
           world.clock.after(1, () => run.input(done))
         }
-        return attachBroker(start.station, start.now, ring(start, 'broker', []), {store: {initial: saved, save}})
+        return attachBroker(start.endpoint, start.now, ring(start, 'broker', []), {store: {initial: saved, save}})
       })
       seeds.push(broker.address)
       return (members[name] = broker)
@@ -116,9 +116,9 @@ export function deliveryWorld({subscribers = [], standby = false, attributes, mu
     /** `runs` holds a log for each run of the process, and `log` is the latest. */
     subscribe(name, {topics = [TOPIC], habits = {}, wait = true, ...spec} = {}) {
       const runs = []
-      const subscriber = world.spawn({name, ...site(), ...spec}, (start) => {
-        const {station, now, lifecycle} = start
-        const {log, consumer} = recorder(world, world.runAt(station.network.adapters[0].address), habits)
+      const subscriber = world.spawn({name, ...clusterConfig(), ...spec}, (start) => {
+        const {endpoint, now, lifecycle} = start
+        const {log, consumer} = recorder(world, world.runAt(endpoint.network.adapters[0].address), habits)
         const subscribed = []
         runs.push(Object.assign(log, {subscribed}))
         const onSubscribed = (topic) => {
@@ -126,7 +126,7 @@ export function deliveryWorld({subscribers = [], standby = false, attributes, mu
           log.subscribedAtMs = world.now
         }
         const membership = ring(start, 'subscriber', topics)
-        return attachSubscriber(station, now, membership, lifecycle, {topics, consumer, onSubscribed})
+        return attachSubscriber(endpoint, now, membership, lifecycle, {topics, consumer, onSubscribed})
       })
       Object.defineProperties(Object.assign(subscriber, {runs, habits}), {
         log: {get: () => runs.at(-1)},
@@ -138,7 +138,7 @@ export function deliveryWorld({subscribers = [], standby = false, attributes, mu
     },
     /** Opens a publisher in a new client, or in the process `from`. It heeds back-pressure. */
     publisher({from, name = from?.name ?? 'publisher', ...settings} = {}) {
-      const process = from ?? world.spawn({name, client: true, ...site()}, () => {})
+      const process = from ?? world.spawn({name, client: true, ...clusterConfig()}, () => {})
       const queue = []
       const handle = {process, completions: [], items: [], receipt: undefined, accepted: 0}
       let [blocked, ending] = [false, false]
@@ -158,7 +158,7 @@ export function deliveryWorld({subscribers = [], standby = false, attributes, mu
         finished: (_now, result) => (handle.receipt = result),
       }
       process.act(
-        (now) => (handle.role = attachPublisher(process.station, now, {topic: TOPIC, name, ...settings, listener})),
+        (now) => (handle.role = attachPublisher(process.endpoint, now, {topic: TOPIC, name, ...settings, listener})),
       )
       return Object.assign(handle, {
         send(items) {
@@ -184,9 +184,9 @@ export function deliveryWorld({subscribers = [], standby = false, attributes, mu
     publish: (items, settings) => net.publisher(settings).send(items).finish(),
     ask(type, question) {
       let answer
-      const client = world.spawn({name: 'client', client: true, ...site()}, () => {})
+      const client = world.spawn({name: 'client', client: true, ...clusterConfig()}, () => {})
       const request = {to: net.broker.address, type, question, timeoutMs: 10_000}
-      client.act((now) => call(client.station, now, request, (_, result) => (answer = result)))
+      client.act((now) => call(client.endpoint, now, request, (_, result) => (answer = result)))
       until(() => answer !== undefined)
       if (answer instanceof Error) throw answer
       world.runFor(50)

@@ -116,10 +116,10 @@ describe('the broker', () => {
 
   test('refuses a poll past the limit, and runs the one before it', () => {
     const net = topicWorld({subscribers: ['a']})
-    const order = {topic: TOPIC, quorum: 1, atLeast: 0, rollCall: false, timeoutMs: 2000, rideWithinMs: 0}
+    const order = {topic: TOPIC, quorum: 1, atLeast: 0, rollCall: false, timeoutMs: 2000, piggybackWithinMs: 0}
     const results = []
-    net.broker.act((now, {pollster}) => {
-      for (let n = 0; n <= LIMITS.concurrentPolls; n++) pollster.poll(now, order, (_, result) => results.push(result))
+    net.broker.act((now, {poller}) => {
+      for (let n = 0; n <= LIMITS.concurrentPolls; n++) poller.poll(now, order, (_, result) => results.push(result))
     })
     net.world.runFor(100)
     expect(results.map((result) => result.code ?? result.responders.length)).toEqual([
@@ -161,7 +161,7 @@ describe('while publications flow', () => {
   function publish(net, messages) {
     const publisher = net.world.spawn(
       {name: 'publisher', client: true, peers: [net.broker.address]},
-      ({station, now}) => attachPublisher(station, now, {topic: TOPIC, listener: {finished() {}}}),
+      ({endpoint, now}) => attachPublisher(endpoint, now, {topic: TOPIC, listener: {finished() {}}}),
     )
     for (let n = 0; n < messages; n++) {
       net.world.clock.after(20 * n, () => publisher.act((now, role) => role.send(now, Buffer.from('hello'))))

@@ -34,9 +34,9 @@ test('only losing every adapter is a failure', () => {
 
 test.each([undefined, {downMs: 0, holdProclaimMs: 1000}])(
   'a restart seen on two rings is one restart (%o)',
-  (rebirth) => {
+  (injectedRestart) => {
     const {world, a, b, c, d} = twoNetworks('abcd')
-    c.restart({}, rebirth)
+    c.restart({}, injectedRestart)
     world.runFor(10_000)
     expectStory([a, b, d], ['restarted c quick'])
   },

@@ -13,8 +13,8 @@ function eventfulRun(seed) {
   const runFor = (durationMs) => {
     world.runFor(durationMs)
     for (const {from, message} of transcript.entries.splice(0)) {
-      const {station, address} = net[from]
-      captured.push({message, origin: {instance: station.instance, address, adapter: 0, group: undefined}})
+      const {endpoint, address} = net[from]
+      captured.push({message, origin: {instance: endpoint.instance, address, adapter: 0, group: undefined}})
     }
   }
   const mend = links.partition([d.host, e.host])
@@ -33,19 +33,19 @@ function eventfulRun(seed) {
   return {...net, captured}
 }
 
-const deliver = (member, {message, origin}) => member.act((now) => member.station.datagram(now, message, origin))
+const deliver = (member, {message, origin}) => member.act((now) => member.endpoint.datagram(now, message, origin))
 
 test('a whole run played again changes no view, even with no replay window in the way', () => {
   const {fleet, world, b, captured} = eventfulRun(1)
-  const {stamp} = b.role.ring.replica.view
+  const {stamp} = b.role.ring.store.view
   for (const packet of captured) {
-    for (const member of fleet.running) if (member.station.instance !== packet.origin.instance) deliver(member, packet)
+    for (const member of fleet.running) if (member.endpoint.instance !== packet.origin.instance) deliver(member, packet)
     world.runFor(2)
   }
   world.runFor(10_000)
   expectStory(fleet.running, [])
   expect(fleet.running).toHaveLength(4)
-  expect(b.role.ring.replica.view.stamp).toEqual(stamp)
+  expect(b.role.ring.store.view.stamp).toEqual(stamp)
 })
 
 test('played to a member that has just started, it brings no ghost into the view', () => {
@@ -92,7 +92,7 @@ test.each([1, 2, 3, 4, 5])('seed %i: messages that are well formed but senseless
       )
       const body = message.type.decode(Buffer.from(message.type.encode(scramble(message.body))))
       if (!body || sender === receiver) continue
-      const origin = {instance: sender.station.instance, address: sender.address, adapter: 0, group: undefined}
+      const origin = {instance: sender.endpoint.instance, address: sender.address, adapter: 0, group: undefined}
       deliver(receiver, {message: {type: message.type, body}, origin})
       delivered++
     }
@@ -103,10 +103,10 @@ test.each([1, 2, 3, 4, 5])('seed %i: messages that are well formed but senseless
 
 test('a leader that is told that it has left, and to forget itself, keeps its own entry', () => {
   const {world, a} = ringOf('a')
-  const origin = {instance: a.station.instance, address: a.address, adapter: 0, group: undefined}
+  const origin = {instance: a.endpoint.instance, address: a.address, adapter: 0, group: undefined}
   deliver(a, {message: {type: LEAVE, body: {asks: false}}, origin})
   world.runFor(100)
   a.act((now, {ring}) => ring.leadership.forget(now, 'a'))
   world.runFor(1000)
-  expect(a.role.ring.replica.self).toMatchObject({name: 'a', state: 'left'})
+  expect(a.role.ring.store.self).toMatchObject({name: 'a', state: 'left'})
 })

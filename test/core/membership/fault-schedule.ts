@@ -105,7 +105,7 @@ function findUnrest(fleet) {
   const late = fleet.members.flatMap(({events}) => events).find(({atMs}) => atMs > agreedAtMs)
   if (late) return `${describe(late)}, after all had agreed`
   const contents = fleet.running.map(({role}) =>
-    VIEW.decode(Buffer.from(VIEW.encode(role.ring.replica.view.snapshot(0)))),
+    VIEW.decode(Buffer.from(VIEW.encode(role.ring.store.view.snapshot(0)))),
   )
   if (contents.some((view) => !isDeepStrictEqual(view, contents[0]))) return 'two views have one stamp'
   const blind = fleet.running.find(

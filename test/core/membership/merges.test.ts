@@ -142,7 +142,7 @@ test('when multicast stops, members warn once and carry on by unicast', () => {
   expectStory([a, b, d], ['restarted c quick'])
   mend()
   world.runFor(3000)
-  expect(a.role.ring.replica.view.alive.filter(({bulletin}) => bulletin.deaf)).toEqual([])
+  expect(a.role.ring.store.view.alive.filter(({bulletin}) => bulletin.deaf)).toEqual([])
 })
 
 test('the active broker stays while it lives, and moves when it stalls', () => {

@@ -9,7 +9,7 @@ const detail = ({type, body}) => (type.name === 'DEATH' ? body.successor?.detect
 
 test('PROCLAIM makes the downstream neighbour send DEATH to the leader', async () => {
   const {world, a, b, c, d, e} = ringOf('abcde')
-  const previousInstance = c.station.instance
+  const previousInstance = c.endpoint.instance
   const transcript = world.record()
   c.restart()
   world.runFor(20)
@@ -35,13 +35,13 @@ test('NOT_YOUR_NEIGHBOR makes the upstream neighbour send DEATH to the leader', 
   for (const {events} of [a, b, d, e]) expect(events).toMatchObject([restarted])
 })
 
-test.each([undefined, HELD])('a restart of the leader passes the lead on in the same view (%o)', (rebirth) => {
+test.each([undefined, HELD])('a restart of the leader passes the lead on in the same view (%o)', (injectedRestart) => {
   const {fleet, world, a, b, c, d} = ringOf('abcd')
-  const {number} = b.role.ring.replica.view.stamp
-  a.restart({}, rebirth)
+  const {number} = b.role.ring.store.view.stamp
+  a.restart({}, injectedRestart)
   world.runFor(10_000)
   expectStory([b, c, d], ['restarted a quick', 'leader-changed b'])
-  expect(b.role.ring.replica.view.stamp.number).toBe(number + 1)
+  expect(b.role.ring.store.view.stamp.number).toBe(number + 1)
   expect(fleet.agree()).toBe(true)
 })
 
@@ -50,9 +50,9 @@ test.each(
     [names, undefined],
     [names, HELD],
   ]),
-)('neighbours %s restart together, and each is reported once (%o)', (names, rebirth) => {
+)('neighbours %s restart together, and each is reported once (%o)', (names, injectedRestart) => {
   const net = ringOf('abcdef')
-  for (const name of names) net[name].restart({}, rebirth)
+  for (const name of names) net[name].restart({}, injectedRestart)
   net.world.runFor(10_000)
   expect(net.fleet.agree()).toBe(true)
   for (const observer of net.fleet.members.filter(({name}) => !names.includes(name))) {
@@ -142,7 +142,7 @@ test('every run of a crash loop is counted, also by a member that slept through 
   }
   world.runFor(10_000)
   expectStory([a, b, d], Array(100).fill('restarted c quick'))
-  expect(c.role.ring.replica.self.restarts).toBe(100)
+  expect(c.role.ring.store.self.restarts).toBe(100)
 })
 
 test('packets of the old run that arrive late change nothing', () => {
@@ -154,7 +154,7 @@ test('packets of the old run that arrive late change nothing', () => {
   c.restart()
   world.runFor(20_000)
   expectStory([a, b, d], ['restarted c quick'])
-  expect(a.role.member('c').instance).toBe(c.station.instance)
+  expect(a.role.member('c').instance).toBe(c.endpoint.instance)
 })
 
 test('a superseded run that wakes exits, however many runs came after it', () => {
@@ -178,7 +178,7 @@ test.each(['a', 'c'])('a twin of %s exits and names the holder, and nobody else 
   const twin = net.fleet.add(name)
   net.world.runFor(10_000)
   expect(twin.exit.error.code).toBe('NAME_TAKEN')
-  expect(twin.exit.error.message).toContain(`${net[name].station.instance} at ${net[name].address}`)
+  expect(twin.exit.error.message).toContain(`${net[name].endpoint.instance} at ${net[name].address}`)
   expectStory(net.fleet.members, [])
 })
 
@@ -197,7 +197,7 @@ test.each([1, 2, 3])('seed %i: members that start together with one default name
   const hosts = [fleet.world.newHost()]
   for (let count = 0; count < 5; count++) fleet.add('box', {hosts, nameIsDefault: true})
   settle(fleet, 1500)
-  const names = fleet.members.map(({station}) => station.name)
+  const names = fleet.members.map(({endpoint}) => endpoint.name)
   expect(names.toSorted()).toEqual(['box', 'box-2', 'box-3', 'box-4', 'box-5'])
 
   const numbered = fleet.members[names.indexOf('box-3')]
@@ -216,5 +216,5 @@ test('a default name does not displace a holder that is only stalled', () => {
   b.pause(5000)
   const newcomer = fleet.add('b', {nameIsDefault: true})
   world.runFor(10_000)
-  expect([b.alive, newcomer.station.name]).toEqual([true, 'b-2'])
+  expect([b.alive, newcomer.endpoint.name]).toEqual([true, 'b-2'])
 })

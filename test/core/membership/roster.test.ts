@@ -16,8 +16,8 @@ const names = (list) =>
 function listsOf(world, keeper) {
   let answer
   const question = {to: keeper.address, type: ROSTER, question: {}, timeoutMs: 100}
-  world.spawn({name: 'client', client: true}, ({station, now}) =>
-    call(station, now, question, (_, lists) => (answer = lists)),
+  world.spawn({name: 'client', client: true}, ({endpoint, now}) =>
+    call(endpoint, now, question, (_, lists) => (answer = lists)),
   )
   world.runUntil(() => answer, 200)
   return answer
@@ -54,7 +54,7 @@ test.each([
     if (second > 6) expect([a, b].map((keeper) => names(listsOf(world, keeper).working))).toEqual(['abcd', 'abcd'])
   }
   expect(listsOf(world, a).working).toContainEqual(
-    expect.objectContaining({instance: d.station.instance, address: d.address}),
+    expect.objectContaining({instance: d.endpoint.instance, address: d.address}),
   )
   expect(listsOf(world, c).code).toBe('NOT_KEPT')
   d.crash()

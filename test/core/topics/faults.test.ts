@@ -12,19 +12,19 @@ const SEEDS = Number(process.env.MUSTER_SEEDS ?? 40)
 
 function start(world, name, role) {
   const topics = role === 'subscriber' ? [TOPIC] : []
-  return world.spawn({name}, ({station, now, lifecycle}) => {
+  return world.spawn({name}, ({endpoint, now, lifecycle}) => {
     const settings = {role, topics, nameIsDefault: false, tags: {}, allowInject: false, timing: PROFILES.lan}
-    const membership = attachAgent(station, now, settings, lifecycle)
+    const membership = attachAgent(endpoint, now, settings, lifecycle)
     return role === 'broker'
-      ? attachBroker(station, now, membership)
-      : attachSubscriber(station, now, membership, lifecycle, {topics, consumer, keepConnection: name === 'a'})
+      ? attachBroker(endpoint, now, membership)
+      : attachSubscriber(endpoint, now, membership, lifecycle, {topics, consumer, keepConnection: name === 'a'})
   })
 }
 
 function rollCall(world, broker) {
   let result
-  const order = {topic: TOPIC, quorum: null, atLeast: 0, rollCall: true, timeoutMs: 2000, rideWithinMs: 0}
-  broker.act((now, {pollster}) => pollster.poll(now, order, (_, outcome) => (result = outcome)))
+  const order = {topic: TOPIC, quorum: null, atLeast: 0, rollCall: true, timeoutMs: 2000, piggybackWithinMs: 0}
+  broker.act((now, {poller}) => poller.poll(now, order, (_, outcome) => (result = outcome)))
   world.runFor(2100)
   return result
 }

@@ -62,7 +62,7 @@ describe('joining', () => {
     const net = topicWorld({subscribers: ['a']})
     const b = net.subscribe('b', {settleMs: 0})
     net.world.runUntil(() => net.broker.role.directory.subscribers(TOPIC).length === 2, 100, 0.25)
-    b.station.network.streams.forEach((stream) => stream.pause())
+    b.endpoint.network.streams.forEach((stream) => stream.pause())
     net.world.runFor(100)
     expect(b.role.subscribed).toEqual([])
     net.broker.restart()
@@ -153,7 +153,7 @@ describe('a subscriber that dies', () => {
     const net = topicWorld({subscribers: ['a', 'b']})
     net.view.depart('b', 'stalled')
     expect(net.get().absent).toEqual(['b'])
-    net.view.join(net.members.b.station, 'subscriber', [TOPIC])
+    net.view.join(net.members.b.endpoint, 'subscriber', [TOPIC])
     net.world.runFor(1200)
     expect(net.get()).toMatchObject({subscribers: ['a', 'b'], absent: []})
   })
@@ -246,7 +246,7 @@ describe('addresses', () => {
       ],
       sealed: false,
     })
-    const addresses = topics.map((topic) => net.members.all.role.admissions.admission(topic).attributes.address)
+    const addresses = topics.map((topic) => net.members.all.role.topics.admission(topic).attributes.address)
     expect(new Set(addresses).size).toBe(topics.length)
     const joined = addresses.filter((address) => net.world.listenersOf(address).has(net.members.one.run))
     expect(joined).toEqual([net.get('t0').attributes.address])
@@ -260,7 +260,7 @@ describe('addresses', () => {
     net.set({address: '239.255.200.1:7500', ack: 'each'})
     net.world.runFor(2000)
     expect(net.world.listenersOf(before).size).toBe(0)
-    expect(net.members.b.role.admissions.admission(TOPIC).attributes).toMatchObject({
+    expect(net.members.b.role.topics.admission(TOPIC).attributes).toMatchObject({
       address: '239.255.200.1:7500',
       ack: 'each',
     })

@@ -19,7 +19,7 @@ const keyring = new Keyring('default', [new Uint8Array(32)])
 
 /** Valid bodies of each type: those that the cluster sent, and made-up ones. */
 function corpusOf({transcript, members, publisher}, random) {
-  const instances = [...members, publisher].map(({station}) => station.instance)
+  const instances = [...members, publisher].map(({endpoint}) => endpoint.instance)
   return TYPES.map((type) => {
     const sent = transcript
       .named(type.name)
@@ -103,8 +103,8 @@ test('running members survive nonsense under the right key, in the names of thei
       const [to, from] = [pick(members), pick([...members, stranger])]
       last = anyMessage()
       if (world.random() < 0.7) {
-        const origin = {instance: from.station.instance, address: from.address, adapter: 0, group: undefined}
-        to.run.input((now) => to.run.driven.datagram(now, last, origin))
+        const origin = {instance: from.endpoint.instance, address: from.address, adapter: 0, group: undefined}
+        to.run.input((now) => to.run.protocol.datagram(now, last, origin))
       } else {
         const stream = stranger.run.connect(to.address, IGNORE)
         for (const {type, body} of [last, anyMessage(), anyMessage()]) stream.send(type, body)

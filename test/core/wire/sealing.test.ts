@@ -164,9 +164,9 @@ test('a datagram of wire version 1 still opens', () => {
 })
 
 test('a member warns of a wrong key and of a wrong version once a minute each', () => {
-  const {station, warnings} = new World({seed: 1}).spawn({name: 'a'}, () => {})
+  const {endpoint, warnings} = new World({seed: 1}).spawn({name: 'a'}, () => {})
   for (const now of [0, 59_000, 60_000])
-    for (const code of ['WRONG_VERSION', 'WRONG_KEY']) station.mismatch(now, {code, message: String(now)})
+    for (const code of ['WRONG_VERSION', 'WRONG_KEY']) endpoint.mismatch(now, {code, message: String(now)})
   expect(warnings.map(({code, message}) => `${code} ${message}`)).toEqual([
     'WRONG_VERSION 0',
     'WRONG_KEY 0',

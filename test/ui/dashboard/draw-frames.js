@@ -25,7 +25,7 @@ while (!redraw) await turn()
 
 const heapMiB = []
 for (let frame = 1; frame <= frames; frame++) {
-  for (const member of snapshot.roll.value.members) member.restarts++
+  for (const member of snapshot.memberList.value.members) member.restarts++
   snapshot.events[0] = {...snapshot.events[0], id: `${frame}`, member: `member-${frame}`}
   const before = painted
   for (redraw(); painted === before;) await turn()

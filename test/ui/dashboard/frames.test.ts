@@ -45,8 +45,14 @@ test.each([
 })
 
 test('any keys at any size give a frame that fits, whatever the names hold', () => {
-  const snapshots = [healthy(), troubled(200), {...healthy(), roll: {agoMs: 0}, topics: {agoMs: 0}, roster: {agoMs: 0}}]
-  snapshots[1].roll.value.members.push(member('名前'.repeat(40), {state: 'stalled', tags: {note: '\u001B[2J\n👩‍👩‍👧'}}))
+  const snapshots = [
+    healthy(),
+    troubled(200),
+    {...healthy(), memberList: {agoMs: 0}, topics: {agoMs: 0}, roster: {agoMs: 0}},
+  ]
+  snapshots[1].memberList.value.members.push(
+    member('名前'.repeat(40), {state: 'stalled', tags: {note: '\u001B[2J\n👩‍👩‍👧'}}),
+  )
   const keys = fc.array(fc.constantFrom(...NAMED_KEYS, ...'123456jkG/?rw'), {maxLength: 6})
   fc.assert(
     fc.property(
@@ -78,18 +84,22 @@ test('a narrow heading keeps the range of rows whole', () => {
 describe('the top line', () => {
   test.each([
     ['ok', '3 members alive', () => {}],
-    ['ok', '3 members alive', ({roll}) => roll.value.departed.push(member('old', {cause: 'left'}))],
-    ['critical', 'db failed', ({roll}) => roll.value.departed.push(member('db', {cause: 'unreachable'}))],
+    ['ok', '3 members alive', ({memberList}) => memberList.value.departed.push(member('old', {cause: 'left'}))],
+    ['critical', 'db failed', ({memberList}) => memberList.value.departed.push(member('db', {cause: 'unreachable'}))],
     ['critical', 'db missing', ({missing}) => missing.push('db')],
-    ['critical', 'no broker', ({roll}) => (roll.value.broker = null)],
+    ['critical', 'no broker', ({memberList}) => (memberList.value.broker = null)],
     ['critical', 'no answer from the broker, broker', ({topics}) => (topics.stale = 'late')],
     ['critical', 'nobody answers on deploys', ({topics}) => (topics.value[0].status = 'idle')],
     ['critical', 'web-1 cut off from deploys', ({topics}) => topics.value[0].cutOff.push('web-1')],
     ['warning', 'below quorum on deploys', ({topics}) => (topics.value[0].quorum = 9)],
-    ['warning', 'web-1 stalled', ({roll}) => (roll.value.members[1].state = 'stalled')],
-    ['warning', 'web-1 just restarted', ({roll}) => roll.value.members[1].restartsAgoMs.push(500)],
-    ['warning', 'web-1 restarting again and again', ({roll}) => roll.value.members[1].restartsAgoMs.push(5, 50, 500)],
-    ['warning', 'adapter down at web-1', ({roll}) => (roll.value.members[1].adapters[0].up = false)],
+    ['warning', 'web-1 stalled', ({memberList}) => (memberList.value.members[1].state = 'stalled')],
+    ['warning', 'web-1 just restarted', ({memberList}) => memberList.value.members[1].restartsAgoMs.push(500)],
+    [
+      'warning',
+      'web-1 restarting again and again',
+      ({memberList}) => memberList.value.members[1].restartsAgoMs.push(5, 50, 500),
+    ],
+    ['warning', 'adapter down at web-1', ({memberList}) => (memberList.value.members[1].adapters[0].up = false)],
     ['warning', 'web-9 not subscribed', ({topics}) => topics.value[0].absent.push('web-9')],
     ['warning', 'packet loss at web-1', ({topics}) => (topics.value[0].subscribers[0].loss = 0.3)],
     ['unknown', 'Asking the broker, broker…', ({topics}) => delete topics.value],
@@ -103,7 +113,7 @@ describe('the top line', () => {
   test('stale data is marked, and has no green in it', () => {
     const snapshot = healthy()
     expect(screen(snapshot, [], {colour: true})).toContain(GREEN)
-    snapshot.roll.stale = snapshot.topics.stale = 'late'
+    snapshot.memberList.stale = snapshot.topics.stale = 'late'
     expect(screen(snapshot)).toMatch(/STALE.*Members \(stale\).*Topics \(stale\)/s)
     expect(screen(snapshot, [], {colour: true})).not.toContain(GREEN)
   })

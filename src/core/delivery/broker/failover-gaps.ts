@@ -1,7 +1,7 @@
 import {LIMITS} from '../../limits.js'
 import type {Resume} from '../../wire/messages/publisher.js'
-import type {Session} from './publisher-session.js'
-import type {Destination, Previous, Started} from './receiver.js'
+import type {PublisherSession} from './publisher-session.js'
+import type {Previous, Receiver, Started} from './receiver.js'
 
 /** How long another broker's publishers have to find this one. */
 const GRACE_MS = 10_000
@@ -19,20 +19,20 @@ interface Sighting {
  * Finds what a subscriber has lost with another broker, one that died or one across a split. Subscribers are each
  * other's witnesses: if one got further with a publisher, and that does not come to make it up, the other has a gap.
  */
-export class Handover {
+export class FailoverGapDetector {
   dueAtMs = Infinity
   private hasNewReports = false
   private readonly sightings = new Map<string, Sighting>()
-  private readonly resumed = new Map<string, Session>()
+  private readonly resumed = new Map<string, PublisherSession>()
   private arrivals: {readonly resume: Resume; readonly atMs: number}[] = []
 
-  report(now: number, destination: Destination, {subscribedForMs, previous}: Started): void {
-    destination.subscribedAtMs = now - subscribedForMs
+  report(now: number, receiver: Receiver, {subscribedForMs, previous}: Started): void {
+    receiver.subscribedAtMs = now - subscribedForMs
     this.hasNewReports = true
     if (this.sightings.size > 0) this.dueAtMs = Math.min(this.dueAtMs, now + GRACE_MS)
     if (!previous) return
-    destination.previous = previous
-    if (previous.toldOfGap) destination.toldOfGapAtMs = now
+    receiver.previous = previous
+    if (previous.toldOfGap) receiver.toldOfGapAtMs = now
     for (const [id, next, brokerIndex, sequence, agoMs] of previous.positions) {
       const broker = previous.brokers[brokerIndex]?.[0]
       if (!broker || next <= (this.sightings.get(id)?.next ?? 0)) continue
@@ -41,7 +41,7 @@ export class Handover {
     this.dueAtMs = now + GRACE_MS
   }
 
-  publisherCame(now: number, session: Session): void {
+  publisherCame(now: number, session: PublisherSession): void {
     if (!session.resume) return
     remember(this.resumed, session.author.id, session)
     if (session.resume.launched > 0) this.arrivals.push({resume: session.resume, atMs: now})
@@ -49,49 +49,49 @@ export class Handover {
     this.dueAtMs = Math.min(this.dueAtMs, now + GRACE_MS)
   }
 
-  publisherWent(now: number, session: Session): void {
+  publisherWent(now: number, session: PublisherSession): void {
     if (session.resume) this.dueAtMs = now + GRACE_MS
   }
 
   /** What the reports since the last call show subscribers to be owed. The witnesses and this broker may not last. */
-  *newDebts(destinations: readonly Destination[]): Generator<[Destination, id: string, next: number]> {
+  *newlyOwed(receivers: readonly Receiver[]): Generator<[Receiver, id: string, next: number]> {
     if (!this.hasNewReports) return
     this.hasNewReports = false
-    for (const destination of this.sightings.size > 0 ? destinations : []) {
-      for (const [id, next] of this.debtsTo(destination)) {
-        if (next <= (destination.toldOwed?.get(id) ?? 0)) continue
-        destination.toldOwed = (destination.toldOwed ?? new Map()).set(id, next)
-        yield [destination, id, next]
+    for (const receiver of this.sightings.size > 0 ? receivers : []) {
+      for (const [id, next] of this.owedTo(receiver)) {
+        if (next <= (receiver.toldOwed?.get(id) ?? 0)) continue
+        receiver.toldOwed = (receiver.toldOwed ?? new Map()).set(id, next)
+        yield [receiver, id, next]
       }
     }
   }
 
   /** Returns those that have a gap. */
-  tick(now: number, destinations: readonly Destination[]): Destination[] {
+  tick(now: number, receivers: readonly Receiver[]): Receiver[] {
     this.dueAtMs = Infinity
-    const lacking = destinations.filter((destination) => this.hasMissed(destination) || this.wasPassedOver(destination))
+    const lacking = receivers.filter((receiver) => this.hasMissed(receiver) || this.wasPassedOver(receiver))
     this.arrivals = []
-    for (const destination of lacking) destination.toldOfGapAtMs = now
+    for (const receiver of lacking) receiver.toldOfGapAtMs = now
     return lacking
   }
 
   /** A publisher is a witness too: its last broker launched messages without counting this subscriber in. */
-  private wasPassedOver({name, subscribedAtMs, toldOfGapAtMs}: Destination): boolean {
+  private wasPassedOver({name, subscribedAtMs, toldOfGapAtMs}: Receiver): boolean {
     return this.arrivals.some(({resume, atMs}) => {
       const launchedAtMs = atMs - resume.launchedAgoMs
-      return Math.max(subscribedAtMs, toldOfGapAtMs) < launchedAtMs && !debtTo(name, resume)
+      return Math.max(subscribedAtMs, toldOfGapAtMs) < launchedAtMs && !resendTo(name, resume)
     })
   }
 
-  private hasMissed(destination: Destination): boolean {
-    const {name, previous, toldOfGapAtMs} = destination
+  private hasMissed(receiver: Receiver): boolean {
+    const {name, previous, toldOfGapAtMs} = receiver
     const isUntold = toldOfGapAtMs === -Infinity
     if (previous?.behind && isUntold && this.resumed.size === 0) return true
-    const debts = [...this.debtsTo(destination), ...((isUntold && previous?.owed) || [])]
-    return debts.some(([id, next]) => !makesGood(this.resumed.get(id), name, next))
+    const resends = [...this.owedTo(receiver), ...((isUntold && previous?.owed) || [])]
+    return resends.some(([id, next]) => !willResend(this.resumed.get(id), name, next))
   }
 
-  private *debtsTo({previous, subscribedAtMs, toldOfGapAtMs}: Destination): Generator<[id: string, next: number]> {
+  private *owedTo({previous, subscribedAtMs, toldOfGapAtMs}: Receiver): Generator<[id: string, next: number]> {
     for (const [id, sighting] of this.sightings) {
       if (sighting.reportedAtMs > toldOfGapAtMs && isOwed(id, sighting, previous, subscribedAtMs))
         yield [id, sighting.next]
@@ -100,14 +100,14 @@ export class Handover {
 }
 
 /** What the publisher will resend to this subscriber, unless it does not know of it or has given up on part. */
-function debtTo(name: string, resume: Resume): Resume['owed'][number] | undefined {
-  return resume.writtenOff.includes(name) ? undefined : resume.owed.find((debt) => debt.name === name)
+function resendTo(name: string, resume: Resume): Resume['owed'][number] | undefined {
+  return resume.writtenOff.includes(name) ? undefined : resume.owed.find((resend) => resend.name === name)
 }
 
 /** The publisher has come back, and has not gone again before resending up to `next`. */
-function makesGood(session: Session | undefined, name: string, next: number): boolean {
-  const debt = session?.resume && debtTo(name, session.resume)
-  return debt !== undefined && (session!.open || Math.max(session!.launched, debt.from) >= next)
+function willResend(session: PublisherSession | undefined, name: string, next: number): boolean {
+  const resend = session?.resume && resendTo(name, session.resume)
+  return resend !== undefined && (session!.open || Math.max(session!.launched, resend.from) >= next)
 }
 
 /** The sighted message was sent while this subscriber was listening, and it has not had it. */

@@ -1,19 +1,19 @@
 import type {Stream} from '../../io.js'
-import {Sliding} from '../../util/indexed-queue.js'
+import {IndexedQueue} from '../../util/indexed-queue.js'
 import type {BodyOf} from '../../wire/message.js'
 import {
   type Batch,
+  type DeliveryResult,
   type FILE,
   PROGRESS,
   type Progress,
   type PUBLISH,
+  type RecipientSet,
   type Resume,
-  type RollCall,
-  type Verdict,
 } from '../../wire/messages/publisher.js'
 import type {Author, Part} from '../entries.js'
-import type {Lapse, Share} from '../receipt.js'
-import type {Destination} from './receiver.js'
+import type {DeliveryFailure, Share} from '../receipt.js'
+import type {Receiver} from './receiver.js'
 
 const MAX_QUEUED_BYTES = 512 * 1024
 const UPKEEP_BYTES = 256
@@ -24,7 +24,7 @@ const VERDICTS_PER_REPORT = 10_000
 /** A publisher that has left this many reports unread is dropped; it can resume when it wakes. */
 const MAX_UNREAD_REPORTS = 10_000
 
-export type Parcel =
+export type PublishFrame =
   | {readonly kind: 'messages'; readonly batch: Batch}
   | {readonly kind: 'file'; readonly file: BodyOf<typeof FILE>}
   | {readonly kind: 'chunk'; readonly chunk: Buffer}
@@ -35,14 +35,14 @@ export interface Transfer {
   readonly counter: number
   readonly sequence: number
   /** Those that the open pass is for; undefined between passes. */
-  takers: Map<Destination, Part> | undefined
+  takers: Map<Receiver, Part> | undefined
   /** Those that need the next pass. */
-  readonly waiting: Set<Destination>
+  readonly waiting: Set<Receiver>
   sentBytes: number
 }
 
 /** One publisher's stream at the broker: what it has sent that is not yet launched, and what it is yet to be told. */
-export class Session {
+export class PublisherSession {
   readonly author: Author
   readonly require: Share | undefined
   readonly timeoutMs: number
@@ -53,14 +53,14 @@ export class Session {
   open = true
   reportAtMs = 0
 
-  private readonly queue = new Sliding<Parcel>()
+  private readonly queue = new IndexedQueue<PublishFrame>()
   private queuedBytes = 0
   private paused = false
   private hasNews = true
   private reportedAtMs = -Infinity
-  private verdicts: Verdict[] = []
-  private toldRollCall: RollCall | undefined
-  private newRollCall: RollCall | undefined
+  private verdicts: DeliveryResult[] = []
+  private toldRecipients: RecipientSet | undefined
+  private newRecipients: RecipientSet | undefined
   private stragglersAtMs = 0
   private toldAdvances = 0
   private unreadReports = 0
@@ -76,7 +76,7 @@ export class Session {
     this.resume = request.resume ?? undefined
   }
 
-  get next(): Parcel | undefined {
+  get next(): PublishFrame | undefined {
     return this.queue.at(this.queue.first)
   }
 
@@ -84,9 +84,9 @@ export class Session {
     return this.unreadReports > MAX_UNREAD_REPORTS
   }
 
-  enqueue(parcel: Parcel): void {
-    this.queue.push(parcel)
-    this.queuedBytes += weigh(parcel)
+  enqueue(frame: PublishFrame): void {
+    this.queue.push(frame)
+    this.queuedBytes += weigh(frame)
     if (this.paused || this.queuedBytes < MAX_QUEUED_BYTES) return
     this.paused = true
     this.stream.pause()
@@ -100,10 +100,10 @@ export class Session {
   }
 
   /** Has the publisher told of a change in who is there, after the launches that came before it. */
-  announce(rollCall: RollCall): void {
-    if (rollCall === this.toldRollCall) return
-    if (this.hasNews && this.toldRollCall) this.send(false, undefined)
-    this.toldRollCall = this.newRollCall = rollCall
+  announce(rollCall: RecipientSet): void {
+    if (rollCall === this.toldRecipients) return
+    if (this.hasNews && this.toldRecipients) this.send(false, undefined)
+    this.toldRecipients = this.newRecipients = rollCall
     this.noteNews()
   }
 
@@ -112,7 +112,7 @@ export class Session {
     this.noteNews()
   }
 
-  judge(name: string, from: number, to: number, lapse: Lapse | undefined): void {
+  record(name: string, from: number, to: number, lapse: DeliveryFailure | undefined): void {
     if (!this.open || !this.reliable) return
     const last = this.verdicts.at(-1)
     if (last?.name === name && last.to === from && last.lapse === lapse) last.to = to
@@ -146,14 +146,14 @@ export class Session {
     const fileBytes = this.transfer?.takers ? this.transfer.sentBytes : undefined
     do {
       const verdicts = this.verdicts.splice(0, VERDICTS_PER_REPORT)
-      const report = {rollCall: this.newRollCall, launched: this.launched, fileBytes, verdicts, moving, stragglers}
+      const report = {rollCall: this.newRecipients, launched: this.launched, fileBytes, verdicts, moving, stragglers}
       if (!this.stream.send(PROGRESS, report)) this.unreadReports++
-      this.newRollCall = undefined
+      this.newRecipients = undefined
     } while (this.verdicts.length > 0)
   }
 }
 
-function weigh(parcel: Parcel): number {
-  if (parcel.kind === 'messages') return UPKEEP_BYTES + parcel.batch.packed.length
-  return UPKEEP_BYTES + (parcel.kind === 'chunk' ? parcel.chunk.length : 0)
+function weigh(frame: PublishFrame): number {
+  if (frame.kind === 'messages') return UPKEEP_BYTES + frame.batch.packed.length
+  return UPKEEP_BYTES + (frame.kind === 'chunk' ? frame.chunk.length : 0)
 }

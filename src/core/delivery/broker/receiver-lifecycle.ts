@@ -1,113 +1,113 @@
 import {START} from '../../wire/messages/delivery.js'
-import type {Addressee, TopicContext} from '../policy.js'
-import type {Lapse} from '../receipt.js'
-import type {Ledger} from './inflight-log.js'
-import type {Destination} from './receiver.js'
-import type {Seating} from './receiver-table.js'
-import type {Chaser} from './send/ack-poller.js'
-import type {Launcher} from './sequencer.js'
+import type {ReceiverInfo, TopicContext} from '../policy.js'
+import type {DeliveryFailure} from '../receipt.js'
+import type {InflightLog} from './inflight-log.js'
+import type {Receiver} from './receiver.js'
+import type {ReceiverTable} from './receiver-table.js'
+import type {AckPoller} from './send/ack-poller.js'
+import type {Sequencer} from './sequencer.js'
 
 export type Departure = 'left' | 'failed' | 'restarted' | 'evicted'
 
 /** What becomes of a destination, and of the messages in flight to it, as it comes, goes or falls behind. */
-export class Attendance {
+export class ReceiverLifecycle {
   constructor(
     private readonly context: TopicContext,
-    private readonly seating: Seating,
-    private readonly ledger: Ledger,
-    private readonly launcher: Launcher,
-    private readonly chaser: Chaser,
+    private readonly table: ReceiverTable,
+    private readonly inflight: InflightLog,
+    private readonly sequencer: Sequencer,
+    private readonly ackPoller: AckPoller,
   ) {}
 
-  join(now: number, addressee: Addressee): void {
-    const former = this.seating.named(addressee.name)
-    if (former?.addressee.instance === addressee.instance && former.state !== 'away') return
+  join(now: number, info: ReceiverInfo): void {
+    const former = this.table.named(info.name)
+    if (former?.info.instance === info.instance && former.state !== 'away') return
     if (former && former.state !== 'away') this.depart(now, former, 'restarted')
-    let held = this.seating.named(addressee.name)
-    if (held && !addressee.resumable) held = void this.depart(now, held, 'failed')
+    let held = this.table.named(info.name)
+    if (held && !info.resumable) held = void this.depart(now, held, 'failed')
 
-    const heir = this.seat(now, addressee)
+    const successor = this.assignSlot(now, info)
     if (!held) return
-    this.launcher.replay(held, heir)
+    this.sequencer.replay(held, successor)
     this.context.counts.subscribersResumed++
   }
 
-  beginLeaving(now: number, destination: Destination, finished: (now: number) => void): void {
-    destination.leaving = true
-    destination.onDrained = finished
-    this.seating.changed()
-    this.checkDrained(now, destination)
+  beginLeaving(now: number, receiver: Receiver, finished: (now: number) => void): void {
+    receiver.leaving = true
+    receiver.onDrained = finished
+    this.table.changed()
+    this.checkDrained(now, receiver)
   }
 
-  checkDrained(now: number, destination: Destination): void {
-    const {onDrained} = destination
+  checkDrained(now: number, receiver: Receiver): void {
+    const {onDrained} = receiver
     if (!onDrained) return
-    const inFlight = [this.ledger.unsettled(destination), this.launcher.transfersTo(destination)]
-    if (destination.state !== 'lost' && inFlight.some((items) => !items.next().done)) return
-    destination.onDrained = undefined
+    const inFlight = [this.inflight.unsettled(receiver), this.sequencer.transfersTo(receiver)]
+    if (receiver.state !== 'lost' && inFlight.some((items) => !items.next().done)) return
+    receiver.onDrained = undefined
     onDrained(now)
   }
 
-  depart(now: number, destination: Destination, reason: Departure): void {
-    const {state, addressee, leaving} = destination
-    if (reason === 'restarted' && addressee.resumable && state !== 'lost' && !leaving) {
-      destination.awayAtMark = Math.min(destination.awayAtMark, this.ledger.mark)
-      if (state === 'starting') this.carryUntoldGap(destination)
-      destination.state = 'away'
-      destination.stuckSinceMs = undefined
-      return this.chaser.expectAnswers(now)
+  depart(now: number, receiver: Receiver, reason: Departure): void {
+    const {state, info, leaving} = receiver
+    if (reason === 'restarted' && info.resumable && state !== 'lost' && !leaving) {
+      receiver.awayAtMark = Math.min(receiver.awayAtMark, this.inflight.mark)
+      if (state === 'starting') this.carryUntoldGap(receiver)
+      receiver.state = 'away'
+      receiver.stuckSinceMs = undefined
+      return this.ackPoller.expectAnswers(now)
     }
     const forGood = reason === 'left' || reason === 'evicted'
-    this.writeOff(destination, {reason: forGood ? 'left' : 'failed'})
-    this.seating.remove(destination)
-    if (forGood) this.seating.forgive(destination.name)
+    this.failPending(receiver, {reason: forGood ? 'left' : 'failed'})
+    this.table.remove(receiver)
+    if (forGood) this.table.forgive(receiver.name)
   }
 
   /** Stops waiting for it. It keeps its slot, so that it can be asked whether it is ready to go on. */
-  cutOff(now: number, destination: Destination, why: string): void {
-    if (destination.state === 'away') return this.depart(now, destination, 'failed')
+  cutOff(now: number, receiver: Receiver, why: string): void {
+    if (receiver.state === 'away') return this.depart(now, receiver, 'failed')
     const {context} = this
-    this.writeOff(destination, {reason: 'timeout'})
-    destination.state = 'lost'
-    destination.window.close()
-    this.seating.changed()
-    this.chaser.expectAnswers(now)
+    this.failPending(receiver, {reason: 'timeout'})
+    receiver.state = 'lost'
+    receiver.window.close()
+    this.table.changed()
+    this.ackPoller.expectAnswers(now)
     context.counts.subscribersCutOff++
     context.warn(
       'SUBSCRIBER_CUT_OFF',
-      `${destination.name} is cut off from topic ${context.topic}: ${why}.`,
+      `${receiver.name} is cut off from topic ${context.topic}: ${why}.`,
       'It rejoins, with a gap, when it is ready. If it is only slow, raise ack-timeout with `muster topic set`.',
     )
-    this.checkDrained(now, destination)
+    this.checkDrained(now, receiver)
   }
 
   /** Starts the same run afresh at the head of the stream, with what is still in flight to it or else a gap. */
-  reseat(now: number, destination: Destination): void {
-    const {state, leaving, catchingUp, addressee} = destination
+  reassignSlot(now: number, receiver: Receiver): void {
+    const {state, leaving, catchingUp, info} = receiver
     // One that strays again in the slot where it had to catch up might otherwise be sent the same for ever.
     const replay = state === 'attached' && !leaving && !catchingUp
-    if (!replay) this.writeOff(destination, {reason: 'timeout'})
-    if (leaving) return this.checkDrained(now, destination)
-    const heir = this.seat(now, addressee)
-    destination.awayAtMark = 0
-    if (replay) this.launcher.replay(destination, heir)
+    if (!replay) this.failPending(receiver, {reason: 'timeout'})
+    if (leaving) return this.checkDrained(now, receiver)
+    const successor = this.assignSlot(now, info)
+    receiver.awayAtMark = 0
+    if (replay) this.sequencer.replay(receiver, successor)
   }
 
-  private seat(now: number, addressee: Addressee): Destination {
-    const destination = this.seating.seat(now, addressee, this.launcher.messages > 0)
-    this.context.network.send(addressee.address, START, destination.start)
-    this.chaser.expectAnswers(now)
-    return destination
+  private assignSlot(now: number, info: ReceiverInfo): Receiver {
+    const receiver = this.table.add(now, info, this.sequencer.messages > 0)
+    this.context.network.send(info.address, START, receiver.start)
+    this.ackPoller.expectAnswers(now)
+    return receiver
   }
 
-  private writeOff(destination: Destination, lapse: Lapse): void {
-    if (destination.state === 'lost') return
-    this.carryUntoldGap(destination)
-    const from = this.launcher.writeOff(destination, lapse)
-    this.seating.noteMissed(destination.name, from, !destination.catchingUp)
+  private failPending(receiver: Receiver, lapse: DeliveryFailure): void {
+    if (receiver.state === 'lost') return
+    this.carryUntoldGap(receiver)
+    const from = this.sequencer.failPending(receiver, lapse)
+    this.table.noteMissed(receiver.name, from, !receiver.catchingUp)
   }
 
-  private carryUntoldGap({state, name, start}: Destination): void {
-    if (state === 'starting' && start.missedFrom !== null) this.seating.noteMissed(name, start.missedFrom, false)
+  private carryUntoldGap({state, name, start}: Receiver): void {
+    if (state === 'starting' && start.missedFrom !== null) this.table.noteMissed(name, start.missedFrom, false)
   }
 }

@@ -1,81 +1,81 @@
 import {LIMITS} from '../../limits.js'
-import type {RollCall} from '../../wire/messages/publisher.js'
-import type {Addressee, TopicContext} from '../policy.js'
-import type {Ledger} from './inflight-log.js'
-import {Destination} from './receiver.js'
+import type {RecipientSet} from '../../wire/messages/publisher.js'
+import type {ReceiverInfo, TopicContext} from '../policy.js'
+import type {InflightLog} from './inflight-log.js'
+import {Receiver} from './receiver.js'
 import type {Sender} from './send/sender.js'
 
 /** The directory does not say when an absent name is forgotten, so it is asked again this often. */
 const ABSENT_FRESH_MS = 100
 
 /** Who holds which slot of a topic, and what those without one have missed. */
-export class Seating {
-  private readonly byName = new Map<string, Destination>()
-  private readonly bySlot = new Map<number, Destination>()
+export class ReceiverTable {
+  private readonly byName = new Map<string, Receiver>()
+  private readonly bySlot = new Map<number, Receiver>()
   private readonly missed = new Map<string, {readonly from: number; readonly inOrder: boolean}>()
-  private servedList: readonly Destination[] | undefined = []
-  private leaverList: readonly Destination[] = []
-  private latestRollCall: RollCall | undefined
+  private servedList: readonly Receiver[] | undefined = []
+  private leaverList: readonly Receiver[] = []
+  private latestRecipients: RecipientSet | undefined
   private absentNames = ''
   private absentFreshUntilMs = -Infinity
 
   constructor(
     private readonly context: TopicContext,
     private readonly sender: Sender,
-    private readonly ledger: Ledger,
+    private readonly inflight: InflightLog,
   ) {}
 
   /** Everybody who has a window. */
-  get served(): readonly Destination[] {
+  get served(): readonly Receiver[] {
     return this.servedList ?? this.arrange()
   }
 
-  get leavers(): readonly Destination[] {
+  get leavers(): readonly Receiver[] {
     if (!this.servedList) this.arrange()
     return this.leaverList
   }
 
-  all(): Iterable<Destination> {
+  all(): Iterable<Receiver> {
     return this.byName.values()
   }
 
-  named(name: string): Destination | undefined {
+  named(name: string): Receiver | undefined {
     return this.byName.get(name)
   }
 
-  inSlot(slot: number): Destination | undefined {
+  inSlot(slot: number): Receiver | undefined {
     return this.bySlot.get(slot)
   }
 
   /** Gives a new slot that begins with the next entry, in place of any that the name had. */
-  seat(now: number, addressee: Addressee, midStream: boolean): Destination {
-    const {context, ledger, sender} = this
-    const former = this.byName.get(addressee.name)
+  add(now: number, info: ReceiverInfo, midStream: boolean): Receiver {
+    const {context, inflight, sender} = this
+    const former = this.byName.get(info.name)
     if (former) this.remove(former)
-    const missed = addressee.resumable || former?.addressee.instance === addressee.instance
-    const {from = null, inOrder = false} = (missed && this.missed.get(addressee.name)) || {}
-    this.missed.delete(addressee.name)
+    const missed = info.resumable || former?.info.instance === info.instance
+    const {from = null, inOrder = false} = (missed && this.missed.get(info.name)) || {}
+    this.missed.delete(info.name)
     sender.log.cut()
     const start = {
       topic: context.topic,
-      subscriber: addressee.instance,
+      subscriber: info.instance,
       stream: context.stream,
       slot: context.claimSlot(),
       packet: sender.log.end,
-      mark: ledger.mark,
-      sequence: ledger.sequence,
+      mark: inflight.mark,
+      sequence: inflight.sequence,
       missedFrom: from,
       inOrder,
       midStream,
     }
-    const destination = new Destination(addressee, start, ledger.end, now)
-    this.byName.set(destination.name, destination)
-    this.bySlot.set(destination.slot, destination)
+    const receiver = new Receiver(info, start, inflight.end, now)
+    this.byName.set(receiver.name, receiver)
+    this.bySlot.set(receiver.slot, receiver)
     this.changed()
-    return destination
+    return receiver
   }
 
-  remove({name, slot, window}: Destination): void {
+  remove({name, slot, window}: Receiver): void {
     window.close()
     this.byName.delete(name)
     this.bySlot.delete(slot)
@@ -97,22 +97,22 @@ export class Seating {
 
   /** Many changes at one instant cost one rearrangement. */
   changed(): void {
-    this.servedList = this.latestRollCall = undefined
+    this.servedList = this.latestRecipients = undefined
   }
 
   /** The same object for as long as nothing has changed. */
-  rollCall(now: number, fresh = false): RollCall {
-    if (this.latestRollCall && now < this.absentFreshUntilMs && !fresh) return this.latestRollCall
+  recipients(now: number, fresh = false): RecipientSet {
+    if (this.latestRecipients && now < this.absentFreshUntilMs && !fresh) return this.latestRecipients
     this.absentFreshUntilMs = now + ABSENT_FRESH_MS
     const absent = this.context.absent().filter((name) => !this.byName.has(name))
     const absentNames = absent.join()
-    if (this.latestRollCall && absentNames === this.absentNames) return this.latestRollCall
+    if (this.latestRecipients && absentNames === this.absentNames) return this.latestRecipients
 
     this.absentNames = absentNames
-    for (const name of absent) this.noteMissed(name, this.ledger.sequence, false)
+    for (const name of absent) this.noteMissed(name, this.inflight.sequence, false)
     const lost = [...this.all()].filter(({state}) => state === 'lost')
-    return (this.latestRollCall = {
-      present: this.served.filter(({leaving}) => !leaving).map(({addressee: {name, instance}}) => ({name, instance})),
+    return (this.latestRecipients = {
+      present: this.served.filter(({leaving}) => !leaving).map(({info: {name, instance}}) => ({name, instance})),
       missing: [
         ...absent.map((name) => ({name, reason: 'absent' as const})),
         ...lost.map(({name}) => ({name, reason: 'timeout' as const})),
@@ -122,16 +122,16 @@ export class Seating {
   }
 
   /** Brings the sender up to date with the seats. */
-  arrange(): readonly Destination[] {
+  arrange(): readonly Receiver[] {
     if (this.servedList) return this.servedList
     const {address, replication} = this.context.policy
     const served = [...this.all()].filter(({state}) => state !== 'lost')
-    const hearsGroup = ({addressee, deaf}: Destination): boolean =>
-      address !== undefined && replication === 'multicast' && addressee.joinedGroup && !deaf
+    const hearsGroup = ({info, deaf}: Receiver): boolean =>
+      address !== undefined && replication === 'multicast' && info.joinedGroup && !deaf
     this.sender.arrange(
       served.filter(hearsGroup).map(({window}) => window),
-      served.filter((destination) => !hearsGroup(destination)).map(({window}) => window),
-      served.reduce((least, {addressee}) => Math.min(least, addressee.maxBodyBytes), Infinity),
+      served.filter((receiver) => !hearsGroup(receiver)).map(({window}) => window),
+      served.reduce((least, {info}) => Math.min(least, info.maxBodyBytes), Infinity),
     )
     this.leaverList = served.filter(({leaving}) => leaving)
     return (this.servedList = served)

@@ -1,6 +1,6 @@
 import type {BodyOf} from '../../wire/message.js'
 import type {START, STARTED} from '../../wire/messages/delivery.js'
-import type {Addressee} from '../policy.js'
+import type {ReceiverInfo} from '../policy.js'
 import {Window} from './send/window.js'
 
 export type Start = BodyOf<typeof START>
@@ -8,7 +8,7 @@ export type Started = BodyOf<typeof STARTED>
 export type Previous = NonNullable<Started['previous']>
 
 /** One run of a subscriber in one slot of a topic. */
-export class Destination {
+export class Receiver {
   /** `away`: it has restarted, and its place is held for the new run. `lost`: cut off, until it answers again. */
   state: 'starting' | 'attached' | 'away' | 'lost' = 'starting'
   readonly name: string
@@ -41,14 +41,14 @@ export class Destination {
   deafAnswers = 0
 
   constructor(
-    readonly addressee: Addressee,
+    readonly info: ReceiverInfo,
     readonly start: Start,
     cursor: number,
-    readonly seatedAtMs: number,
+    readonly addedAtMs: number,
   ) {
-    this.name = addressee.name
+    this.name = info.name
     this.slot = start.slot
-    this.window = new Window(addressee.address, start.packet)
+    this.window = new Window(info.address, start.packet)
     this.processed = start.mark
     this.cursor = cursor
   }

@@ -1,15 +1,15 @@
 import {MusterError} from '../../errors.js'
-import type {Origin, Stream, StreamListener, Timed} from '../../io.js'
+import type {Origin, Stream, StreamListener, Tickable} from '../../io.js'
 import {LIMITS} from '../../limits.js'
-import type {Station} from '../../node/endpoint.js'
-import type {Directory, Riders, Subscription} from '../../topics/api.js'
+import type {Endpoint} from '../../node/endpoint.js'
+import type {Directory, Piggyback, Subscription} from '../../topics/api.js'
 import {type BodyOf, is, type Message, type MessageType} from '../../wire/message.js'
 import {ACK, LAPSE, NAK, STARTED, STRAY} from '../../wire/messages/delivery.js'
 import {BATCH, FILE, FILE_CHUNK, FILE_END, PUBLISH} from '../../wire/messages/publisher.js'
 import type {Relay, TopicStats} from '../api.js'
 import {RELAY_COUNTERS, type RelayCounts} from '../counters.js'
-import {type Parcel, Session} from './publisher-session.js'
-import type {Destination} from './receiver.js'
+import {PublisherSession, type PublishFrame} from './publisher-session.js'
+import type {Receiver} from './receiver.js'
 import {Scheduler} from './scheduler.js'
 import {TopicRelay} from './topic-relay.js'
 
@@ -18,11 +18,11 @@ const PACKETS_PER_TICK = 48
 const REUNION_MS = 4000
 
 /** The broker's side of multicast: takes publishers' streams, and gets what they send to each topic's subscribers. */
-export function attachRelay(station: Station, directory: Directory, riders: Riders): Relay {
-  return station.add(new BrokerRelay(station, directory, riders))
+export function attachRelay(endpoint: Endpoint, directory: Directory, piggyback: Piggyback): Relay {
+  return endpoint.add(new BrokerRelay(endpoint, directory, piggyback))
 }
 
-class BrokerRelay implements Relay, Timed {
+class BrokerRelay implements Relay, Tickable {
   private readonly topics = new Map<string, TopicRelay>()
   private readonly bySlot = new Map<number, TopicRelay>()
   /** Topics that were joined before this broker began to serve. */
@@ -35,37 +35,37 @@ class BrokerRelay implements Relay, Timed {
   private numbersIssued = 0
 
   constructor(
-    private readonly station: Station,
+    private readonly endpoint: Endpoint,
     private readonly directory: Directory,
-    private readonly riders: Riders,
+    private readonly piggyback: Piggyback,
   ) {
-    this.counts = station.environment.counters.of(RELAY_COUNTERS)
-    station.onStream(PUBLISH, (now, request, stream) => this.admit(now, request, stream))
-    this.onFeedback(ACK, (topic, now, destination, ack) => topic.acknowledged(now, destination, ack))
-    this.onFeedback(NAK, (topic, now, destination, nak) => topic.acknowledged(now, destination, nak))
-    this.onFeedback(STARTED, (topic, now, destination, started) => topic.started(now, destination, started))
-    this.onFeedback(LAPSE, (topic, now, destination, lapse) => topic.lapsed(now, destination, lapse))
-    this.onFeedback(STRAY, (topic, now, destination) => topic.strayed(now, destination))
+    this.counts = endpoint.environment.counters.of(RELAY_COUNTERS)
+    endpoint.onStream(PUBLISH, (now, request, stream) => this.admit(now, request, stream))
+    this.onFeedback(ACK, (topic, now, receiver, ack) => topic.acknowledged(now, receiver, ack))
+    this.onFeedback(NAK, (topic, now, receiver, nak) => topic.acknowledged(now, receiver, nak))
+    this.onFeedback(STARTED, (topic, now, receiver, started) => topic.started(now, receiver, started))
+    this.onFeedback(LAPSE, (topic, now, receiver, lapse) => topic.failed(now, receiver, lapse))
+    this.onFeedback(STRAY, (topic, now, receiver) => topic.strayed(now, receiver))
     directory.watch({
       joined: (now, subscription) => {
-        if (directory.isServing()) this.serve(now, subscription.topic).attendance.join(now, subscription)
+        if (directory.isServing()) this.serve(now, subscription.topic).lifecycle.join(now, subscription)
         else this.awaited.add(subscription.topic)
       },
       leaving: (now, subscription, finished) => {
-        const [topic, destination] = this.find(subscription) ?? []
-        if (topic && destination) topic.attendance.beginLeaving(now, destination, finished)
+        const [topic, receiver] = this.find(subscription) ?? []
+        if (topic && receiver) topic.lifecycle.beginLeaving(now, receiver, finished)
         else finished(now)
       },
       gone: (now, subscription, reason) => {
-        const [topic, destination] = this.find(subscription) ?? []
-        if (topic && destination) topic.attendance.depart(now, destination, reason)
+        const [topic, receiver] = this.find(subscription) ?? []
+        if (topic && receiver) topic.lifecycle.depart(now, receiver, reason)
       },
       attributesChanged: (_now, name) => {
         const topic = this.topics.get(name)
         if (!topic) return
         topic.context.policy = directory.attributes(name)
-        topic.seating.changed()
-        this.stir(topic)
+        topic.table.changed()
+        this.wake(topic)
       },
       servingChanged: (now) => (directory.isServing() ? this.beginServing(now) : this.stopServing()),
     })
@@ -74,22 +74,22 @@ class BrokerRelay implements Relay, Timed {
   stats(name: string): TopicStats {
     const topic = this.topics.get(name)
     if (!topic) return {messages: 0, bytes: 0, receivers: []}
-    const receivers = topic.seating.served.map((destination) => ({
-      name: destination.name,
-      lagBytes: topic.lagBytes(destination),
-      lagMessages: topic.ledger.mark - destination.processed,
-      loss: destination.window.flight.loss,
-      via: destination.window.viaGroup ? ('multicast' as const) : ('unicast' as const),
+    const receivers = topic.table.served.map((receiver) => ({
+      name: receiver.name,
+      lagBytes: topic.lagBytes(receiver),
+      lagMessages: topic.inflight.mark - receiver.processed,
+      loss: receiver.window.congestion.loss,
+      via: receiver.window.viaGroup ? ('multicast' as const) : ('unicast' as const),
     }))
-    return {messages: topic.launcher.messages, bytes: topic.launcher.bytes, receivers}
+    return {messages: topic.sequencer.messages, bytes: topic.sequencer.bytes, receivers}
   }
 
   isCutOff({topic, name}: Subscription): boolean {
-    return this.topics.get(topic)?.seating.named(name)?.state === 'lost'
+    return this.topics.get(topic)?.table.named(name)?.state === 'lost'
   }
 
   nextDeadline(): number {
-    return !this.scheduler.isIdle && this.station.network.backlogBytes() === 0 ? 0 : this.earliestMs
+    return !this.scheduler.isIdle && this.endpoint.network.backlogBytes() === 0 ? 0 : this.earliestMs
   }
 
   tick(now: number): void {
@@ -100,7 +100,7 @@ class BrokerRelay implements Relay, Timed {
       topic.prepare(now)
       scheduler.offer(topic)
     }
-    const {network} = this.station
+    const {network} = this.endpoint
     for (let turns = 0; turns < PACKETS_PER_TICK && !scheduler.isIdle && network.backlogBytes() === 0; turns++) {
       scheduler.turn(now)
     }
@@ -114,48 +114,48 @@ class BrokerRelay implements Relay, Timed {
     for (const atMs of deadlines.values()) this.earliestMs = Math.min(this.earliestMs, atMs)
   }
 
-  private stir(topic: TopicRelay): TopicRelay {
+  private wake(topic: TopicRelay): TopicRelay {
     this.deadlines.set(topic, 0)
     this.earliestMs = 0
     return topic
   }
 
-  private find({topic: name, name: subscriber, instance}: Subscription): [TopicRelay, Destination] | undefined {
+  private find({topic: name, name: subscriber, instance}: Subscription): [TopicRelay, Receiver] | undefined {
     const topic = this.topics.get(name)
-    const destination = topic?.seating.named(subscriber)
-    return topic && destination?.addressee.instance === instance ? [this.stir(topic), destination] : undefined
+    const receiver = topic?.table.named(subscriber)
+    return topic && receiver?.info.instance === instance ? [this.wake(topic), receiver] : undefined
   }
 
   private onFeedback<Body extends {readonly slot: number}>(
     type: MessageType<Body>,
-    handle: (topic: TopicRelay, now: number, destination: Destination, body: Body) => void,
+    handle: (topic: TopicRelay, now: number, receiver: Receiver, body: Body) => void,
   ): void {
-    this.station.onDatagram(type, (now, body, from: Origin) => {
+    this.endpoint.onDatagram(type, (now, body, from: Origin) => {
       const topic = this.bySlot.get(body.slot)
-      const destination = topic?.seating.inSlot(body.slot)
-      if (topic && destination?.addressee.instance === from.instance) handle(this.stir(topic), now, destination, body)
+      const receiver = topic?.table.inSlot(body.slot)
+      if (topic && receiver?.info.instance === from.instance) handle(this.wake(topic), now, receiver, body)
       else this.counts.senselessFeedback++
     })
   }
 
   private admit(now: number, request: BodyOf<typeof PUBLISH>, stream: Stream): StreamListener {
     if (!this.directory.isServing() || this.awaitsSubscribers(now, request)) {
-      throw new MusterError('NOT_SERVING', `${this.station.name} is not serving topics yet.`, ['Try again shortly.'])
+      throw new MusterError('NOT_SERVING', `${this.endpoint.name} is not serving topics yet.`, ['Try again shortly.'])
     }
     const refusal = this.directory.refusePublisher(request.topic, request.name)
     if (refusal) throw refusal
     const topic = this.serve(now, request.topic)
-    const session = new Session(stream, request, topic.context.policy.reliable && !request.unreliable)
+    const session = new PublisherSession(stream, request, topic.context.policy.reliable && !request.unreliable)
     topic.open(now, session)
     return {
       message: (_at, message) => {
-        const parcel = parcelOf(message)
-        if (!parcel) return void this.counts.senselessFeedback++
-        session.enqueue(parcel)
-        this.stir(topic)
+        const frame = frameOf(message)
+        if (!frame) return void this.counts.senselessFeedback++
+        session.enqueue(frame)
+        this.wake(topic)
       },
       drained: () => session.drained(),
-      closed: (at) => this.stir(topic).close(at, session),
+      closed: (at) => this.wake(topic).close(at, session),
     }
   }
 
@@ -168,27 +168,27 @@ class BrokerRelay implements Relay, Timed {
 
   private serve(now: number, name: string): TopicRelay {
     const known = this.topics.get(name)
-    if (known) return this.stir(known)
-    const {station, directory} = this
+    if (known) return this.wake(known)
+    const {endpoint, directory} = this
     const topic: TopicRelay = new TopicRelay({
       topic: name,
       stream: ++this.numbersIssued,
-      network: station.network,
+      network: endpoint.network,
       counts: this.counts,
       policy: directory.attributes(name),
       absent: () => directory.absent(name),
       stragglerBytes: () => this.stragglerBytes(),
-      rider: (at) => this.riders.take(at, name),
+      rider: (at) => this.piggyback.take(at, name),
       claimSlot: () => {
         this.bySlot.set(++this.numbersIssued, topic)
         return this.numbersIssued
       },
       releaseSlot: (slot) => this.bySlot.delete(slot),
-      warn: (code, message, remedy) => station.warn(code, message, remedy),
+      warn: (code, message, remedy) => endpoint.warn(code, message, remedy),
     })
     this.topics.set(name, topic)
-    for (const subscription of directory.subscribers(name)) topic.attendance.join(now, subscription)
-    return this.stir(topic)
+    for (const subscription of directory.subscribers(name)) topic.lifecycle.join(now, subscription)
+    return this.wake(topic)
   }
 
   /** The topics that have stragglers share one allowance. */
@@ -211,13 +211,13 @@ class BrokerRelay implements Relay, Timed {
   private stopServing(): void {
     for (const topic of this.topics.values()) {
       this.scheduler.withdraw(topic)
-      for (const {stream} of topic.launcher.sessions) stream.close()
+      for (const {stream} of topic.sequencer.sessions) stream.close()
     }
     for (const state of [this.topics, this.bySlot, this.deadlines]) state.clear()
   }
 }
 
-function parcelOf(message: Message): Parcel | undefined {
+function frameOf(message: Message): PublishFrame | undefined {
   if (is(message, BATCH)) return {kind: 'messages', batch: message.body}
   if (is(message, FILE)) return {kind: 'file', file: message.body}
   if (is(message, FILE_CHUNK)) return {kind: 'chunk', chunk: message.body}

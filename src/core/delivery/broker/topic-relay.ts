@@ -3,17 +3,17 @@ import type {BodyOf} from '../../wire/message.js'
 import {type Ack, type LAPSE, LAPSE_NOTED} from '../../wire/messages/delivery.js'
 import {type Progress, PUBLISH_ACCEPTED} from '../../wire/messages/publisher.js'
 import type {TopicContext} from '../policy.js'
-import {Handover} from './failover-gaps.js'
-import {Ledger} from './inflight-log.js'
-import type {Session} from './publisher-session.js'
-import type {Destination, Started} from './receiver.js'
-import {Attendance} from './receiver-lifecycle.js'
-import {Seating} from './receiver-table.js'
+import {FailoverGapDetector} from './failover-gaps.js'
+import {InflightLog} from './inflight-log.js'
+import type {PublisherSession} from './publisher-session.js'
+import type {Receiver, Started} from './receiver.js'
+import {ReceiverLifecycle} from './receiver-lifecycle.js'
+import {ReceiverTable} from './receiver-table.js'
 import type {Contender} from './scheduler.js'
-import {Chaser} from './send/ack-poller.js'
+import {AckPoller} from './send/ack-poller.js'
 import {Sender} from './send/sender.js'
-import {LooseSender} from './send/unreliable-sender.js'
-import {Launcher} from './sequencer.js'
+import {UnreliableSender} from './send/unreliable-sender.js'
+import {Sequencer} from './sequencer.js'
 
 /** A new broker waits this long for its subscribers to say which sequence number comes next. */
 const NUMBERING_WAIT_MS = 500
@@ -23,26 +23,26 @@ const STRAGGLERS_NAMED = 5
 
 /** One topic at the active broker. Input only changes state; `prepare`, `sendOne` and `conclude` then act on it. */
 export class TopicRelay implements Contender {
-  readonly seating: Seating
-  readonly attendance: Attendance
-  readonly launcher: Launcher
-  readonly ledger: Ledger
+  readonly table: ReceiverTable
+  readonly lifecycle: ReceiverLifecycle
+  readonly sequencer: Sequencer
+  readonly inflight: InflightLog
   readonly sender: Sender
-  private readonly loose: LooseSender
-  private readonly chaser: Chaser
-  private readonly handover = new Handover()
+  private readonly unreliable: UnreliableSender
+  private readonly ackPoller: AckPoller
+  private readonly failoverGaps = new FailoverGapDetector()
   private readonly pacer = new Pacer()
   private advances = 0
   private numberedAtMs = Infinity
 
   constructor(readonly context: TopicContext) {
     this.sender = new Sender(context)
-    this.loose = new LooseSender(context, this.sender)
-    this.ledger = new Ledger(this.sender.log)
-    this.seating = new Seating(context, this.sender, this.ledger)
-    this.launcher = new Launcher(context, this.seating, this.ledger, this.sender, this.loose)
-    this.chaser = new Chaser(context, this.seating, this.ledger, this.sender)
-    this.attendance = new Attendance(context, this.seating, this.ledger, this.launcher, this.chaser)
+    this.unreliable = new UnreliableSender(context, this.sender)
+    this.inflight = new InflightLog(this.sender.log)
+    this.table = new ReceiverTable(context, this.sender, this.inflight)
+    this.sequencer = new Sequencer(context, this.table, this.inflight, this.sender, this.unreliable)
+    this.ackPoller = new AckPoller(context, this.table, this.inflight, this.sender)
+    this.lifecycle = new ReceiverLifecycle(context, this.table, this.inflight, this.sequencer, this.ackPoller)
   }
 
   get priority(): number {
@@ -55,87 +55,87 @@ export class TopicRelay implements Contender {
   }
 
   get isDeserted(): boolean {
-    return this.launcher.sessions.size === 0 && this.seating.served.length === 0
+    return this.sequencer.sessions.size === 0 && this.table.served.length === 0
   }
 
-  open(now: number, session: Session): void {
-    for (const other of this.launcher.sessions) if (other.author.id === session.author.id) this.close(now, other)
-    this.launcher.sessions.add(session)
-    this.handover.publisherCame(now, session)
-    session.stream.send(PUBLISH_ACCEPTED, {reliable: session.reliable, rollCall: this.seating.rollCall(now, true)})
+  open(now: number, session: PublisherSession): void {
+    for (const other of this.sequencer.sessions) if (other.author.id === session.author.id) this.close(now, other)
+    this.sequencer.sessions.add(session)
+    this.failoverGaps.publisherCame(now, session)
+    session.stream.send(PUBLISH_ACCEPTED, {reliable: session.reliable, rollCall: this.table.recipients(now, true)})
   }
 
-  close(now: number, session: Session): void {
+  close(now: number, session: PublisherSession): void {
     if (!session.open) return
     session.stream.close()
-    this.seating.arrange()
-    this.launcher.close(session)
-    this.handover.publisherWent(now, session)
-    for (const leaver of this.seating.leavers) this.attendance.checkDrained(now, leaver)
+    this.table.arrange()
+    this.sequencer.close(session)
+    this.failoverGaps.publisherWent(now, session)
+    for (const leaver of this.table.leavers) this.lifecycle.checkDrained(now, leaver)
   }
 
-  started(now: number, destination: Destination, started: Started): void {
-    if (destination.state !== 'starting') return
-    destination.state = 'attached'
-    destination.pollsUnheeded = 0
-    destination.window.excuseLossesBelow(this.sender.sentTo(destination.window))
-    this.handover.report(now, destination, started)
-    this.ledger.sequence = Math.max(this.ledger.sequence, started.previous?.sequence ?? 0)
+  started(now: number, receiver: Receiver, started: Started): void {
+    if (receiver.state !== 'starting') return
+    receiver.state = 'attached'
+    receiver.pollsUnheeded = 0
+    receiver.window.excuseLossesBelow(this.sender.sentTo(receiver.window))
+    this.failoverGaps.report(now, receiver, started)
+    this.inflight.sequence = Math.max(this.inflight.sequence, started.previous?.sequence ?? 0)
   }
 
-  acknowledged(now: number, destination: Destination, ack: Ack): void {
+  acknowledged(now: number, receiver: Receiver, ack: Ack): void {
     const {counts} = this.context
-    const {state, window} = destination
-    if (ack.number <= destination.lastAck || ack.processed > this.ledger.mark) return void counts.senselessFeedback++
-    destination.lastAck = ack.number
-    if (state === 'lost') return ack.idle ? this.attendance.reseat(now, destination) : undefined
+    const {state, window} = receiver
+    if (ack.number <= receiver.lastAck || ack.processed > this.inflight.mark) return void counts.senselessFeedback++
+    receiver.lastAck = ack.number
+    if (state === 'lost') return ack.idle ? this.lifecycle.reassignSlot(now, receiver) : undefined
 
     if (ack.holes.length > 0) counts.naksReceived++
     if (ack.received > window.received) this.advances++
-    this.chaser.heard(now, destination, ack)
+    this.ackPoller.heard(now, receiver, ack)
     if (!this.sender.acknowledge(now, window, ack)) return void counts.senselessFeedback++
-    this.ledger.settle(destination, ack.processed)
-    this.attendance.checkDrained(now, destination)
+    this.inflight.settle(receiver, ack.processed)
+    this.lifecycle.checkDrained(now, receiver)
   }
 
-  lapsed(now: number, destination: Destination, {slot, from, to, lapse}: BodyOf<typeof LAPSE>): void {
+  failed(now: number, receiver: Receiver, {slot, from, to, lapse}: BodyOf<typeof LAPSE>): void {
     const {network, stream, counts} = this.context
-    if (from >= to || to > this.ledger.mark) return void counts.senselessFeedback++
-    network.send(destination.window.address, LAPSE_NOTED, {stream, slot, to})
-    if (destination.state === 'lost' || to <= destination.processed) return
-    destination.stuckSinceMs = undefined
-    this.ledger.settle(destination, from)
-    this.ledger.settle(destination, to, lapse)
-    this.attendance.checkDrained(now, destination)
+    if (from >= to || to > this.inflight.mark) return void counts.senselessFeedback++
+    network.send(receiver.window.address, LAPSE_NOTED, {stream, slot, to})
+    if (receiver.state === 'lost' || to <= receiver.processed) return
+    receiver.stuckSinceMs = undefined
+    this.inflight.settle(receiver, from)
+    this.inflight.settle(receiver, to, lapse)
+    this.lifecycle.checkDrained(now, receiver)
   }
 
-  strayed(now: number, destination: Destination): void {
-    if (destination.state === 'attached' || destination.state === 'lost') this.attendance.reseat(now, destination)
+  strayed(now: number, receiver: Receiver): void {
+    if (receiver.state === 'attached' || receiver.state === 'lost') this.lifecycle.reassignSlot(now, receiver)
   }
 
   prepare(now: number): void {
-    const {seating, attendance} = this
-    seating.arrange()
-    if (now >= this.chaser.dueAtMs) {
-      for (const stuck of this.chaser.tick(now, (destination) => this.patienceMs(destination))) {
-        attendance.cutOff(now, stuck, 'it has made no progress in time')
+    const {table, lifecycle} = this
+    table.arrange()
+    if (now >= this.ackPoller.dueAtMs) {
+      for (const stuck of this.ackPoller.tick(now, (receiver) => this.patienceMs(receiver))) {
+        lifecycle.cutOff(now, stuck, 'it has made no progress in time')
       }
     }
-    for (const debt of this.handover.newDebts(seating.served)) this.launcher.launchOwed(...debt)
-    if (now >= this.handover.dueAtMs) {
-      for (const destination of this.handover.tick(now, seating.served)) {
-        this.launcher.launchGap(destination, destination.previous?.sequence ?? destination.start.sequence, false)
+    for (const resend of this.failoverGaps.newlyOwed(table.served)) this.sequencer.appendOwed(...resend)
+    if (now >= this.failoverGaps.dueAtMs) {
+      for (const receiver of this.failoverGaps.tick(now, table.served)) {
+        this.sequencer.appendGap(receiver, receiver.previous?.sequence ?? receiver.start.sequence, false)
       }
     }
     this.free(now)
-    if (this.knowsNumbering(now)) this.launcher.launchWhatFits(now)
-    if (seating.served.length === 0) this.free(now)
+    if (this.knowsNumbering(now)) this.sequencer.appendWhatFits(now)
+    if (table.served.length === 0) this.free(now)
   }
 
   sendOne(now: number): number {
     if (now < this.pacer.readyAtMs) return 0
     let bytes = this.transmit(now)
-    if (bytes === 0 && this.knowsNumbering(now) && this.launcher.launchWhatFits(now)) bytes = this.transmit(now)
+    if (bytes === 0 && this.knowsNumbering(now) && this.sequencer.appendWhatFits(now)) bytes = this.transmit(now)
     const {rateBytesPerSecond} = this.context.policy
     if (rateBytesPerSecond < Infinity) this.pacer.spend(now, bytes, rateBytesPerSecond)
     return bytes
@@ -143,72 +143,72 @@ export class TopicRelay implements Contender {
 
   /** Reports to the publishers. Returns when this topic next needs attention, if no input comes first. */
   conclude(now: number): number {
-    let dueAtMs = Math.min(this.numberedAtMs, this.chaser.dueAtMs, this.handover.dueAtMs)
-    for (const session of this.launcher.sessions) {
+    let dueAtMs = Math.min(this.numberedAtMs, this.ackPoller.dueAtMs, this.failoverGaps.dueAtMs)
+    for (const session of this.sequencer.sessions) {
       // One that has sent nothing yet may be waiting for subscribers.
-      if (session.launched === 0) session.announce(this.seating.rollCall(now))
+      if (session.launched === 0) session.announce(this.table.recipients(now))
       if (now >= session.reportAtMs) session.report(now, this.advances, () => this.stragglers())
       if (session.isDeaf) this.close(now, session)
       dueAtMs = Math.min(dueAtMs, session.reportAtMs)
     }
     // A time that has passed means that the topic is with the scheduler, which needs no reminder.
     const {readyAtMs} = this.pacer
-    for (const atMs of [readyAtMs, this.sender.repairDueAtMs(), this.loose.dueAtMs()]) {
+    for (const atMs of [readyAtMs, this.sender.repairDueAtMs(), this.unreliable.dueAtMs()]) {
       if (atMs > now) dueAtMs = Math.min(dueAtMs, atMs)
     }
     return dueAtMs
   }
 
-  lagBytes({window}: Destination): number {
+  lagBytes({window}: Receiver): number {
     return this.sender.log.bytesFrom(window.received)
   }
 
   private transmit(now: number): number {
-    const looseBytes = this.loose.sendOne(now)
-    if (looseBytes > 0) return looseBytes
+    const unreliableBytes = this.unreliable.sendOne(now)
+    if (unreliableBytes > 0) return unreliableBytes
     const bytes = this.sender.sendOne(now)
-    if (bytes > 0) this.chaser.expectAnswers(now)
+    if (bytes > 0) this.ackPoller.expectAnswers(now)
     return bytes
   }
 
   /** Frees what all have acknowledged, after cutting off whoever alone makes the broker keep too much. */
   private free(now: number): void {
-    const {seating, sender, context} = this
+    const {table, sender, context} = this
     if (this.keepsForStragglers) {
       // Measured from the leader, since one large message puts everybody far behind the end of the log.
-      const furthest = seating.served.reduce((most, {window}) => Math.max(most, window.received), 0)
+      const furthest = table.served.reduce((most, {window}) => Math.max(most, window.received), 0)
       const allowance = Math.max(2 * context.policy.windowBytes, context.stragglerBytes())
       const limit = sender.log.memoryFrom(furthest) + allowance
-      for (const destination of seating.served) {
-        if (sender.log.memoryFrom(destination.window.received) <= limit) continue
-        this.attendance.cutOff(now, destination, 'it has fallen too far behind')
+      for (const receiver of table.served) {
+        if (sender.log.memoryFrom(receiver.window.received) <= limit) continue
+        this.lifecycle.cutOff(now, receiver, 'it has fallen too far behind')
       }
     }
-    this.ledger.dropBefore(seating.served.reduce((least, {cursor}) => Math.min(least, cursor), Infinity))
+    this.inflight.dropBefore(table.served.reduce((least, {cursor}) => Math.min(least, cursor), Infinity))
     sender.trim()
   }
 
   private knowsNumbering(now: number): boolean {
     this.numberedAtMs = Infinity
-    if (this.launcher.messages > 0) return true
-    const starting = this.seating.served.find(({state}) => state === 'starting')
-    if (!starting || now >= starting.seatedAtMs + NUMBERING_WAIT_MS) return true
-    this.numberedAtMs = starting.seatedAtMs + NUMBERING_WAIT_MS
+    if (this.sequencer.messages > 0) return true
+    const starting = this.table.served.find(({state}) => state === 'starting')
+    if (!starting || now >= starting.addedAtMs + NUMBERING_WAIT_MS) return true
+    this.numberedAtMs = starting.addedAtMs + NUMBERING_WAIT_MS
     return false
   }
 
-  private patienceMs({window}: Destination): number {
+  private patienceMs({window}: Receiver): number {
     let patienceMs = this.context.policy.ackTimeoutMs
     if (window.limit > this.sender.sentTo(window)) return patienceMs
-    for (const {timeoutMs} of this.launcher.sessions) {
+    for (const {timeoutMs} of this.sequencer.sessions) {
       patienceMs = Math.min(patienceMs, SHARE_OF_PUBLISHER_TIMEOUT * timeoutMs)
     }
     return patienceMs
   }
 
   private stragglers(): Progress['stragglers'] {
-    return this.seating.served
-      .map((destination) => ({name: destination.name, lagBytes: this.lagBytes(destination)}))
+    return this.table.served
+      .map((receiver) => ({name: receiver.name, lagBytes: this.lagBytes(receiver)}))
       .filter(({lagBytes}) => lagBytes > this.context.policy.windowBytes / 2)
       .sort((a, b) => b.lagBytes - a.lagBytes)
       .slice(0, STRAGGLERS_NAMED)

@@ -1,4 +1,4 @@
-import type {Station} from '../../node/endpoint.js'
+import type {Endpoint} from '../../node/endpoint.js'
 import type {TopicDirectory} from '../../topics/api.js'
 import type {Relay, TopicStats} from '../api.js'
 
@@ -9,7 +9,7 @@ export class TrafficMeter {
   private readings = new Map<string, {readonly bytes: number; readonly bytesPerSecond: number}>()
 
   constructor(
-    private readonly station: Station,
+    private readonly endpoint: Endpoint,
     startMs: number,
     private readonly directory: TopicDirectory,
     private readonly relay: Relay,
@@ -22,7 +22,7 @@ export class TrafficMeter {
   }
 
   private measureAfter(sinceMs: number): void {
-    this.station.timers.at(sinceMs + PERIOD_MS, (now) => {
+    this.endpoint.timers.at(sinceMs + PERIOD_MS, (now) => {
       this.readings = new Map(
         this.directory.groups.all().map(({topic}) => {
           const {bytes} = this.relay.stats(topic)

@@ -1,6 +1,6 @@
 import {MusterError} from '../../errors.js'
-import type {Stream, Timed} from '../../io.js'
-import type {Station} from '../../node/endpoint.js'
+import type {Stream, Tickable} from '../../io.js'
+import type {Endpoint} from '../../node/endpoint.js'
 import {locate, LOCATE_MS} from '../../node/locate.js'
 import {streamError} from '../../node/rpc.js'
 import type {Cancel} from '../../node/timers.js'
@@ -25,7 +25,7 @@ export interface LinkListener {
 }
 
 /** Keeps a publisher connected to whichever broker is the active one. */
-export class BrokerLink implements Timed {
+export class BrokerLink implements Tickable {
   private stream: Stream | undefined
   private address: Address | undefined
   private cancelSearch: Cancel | undefined
@@ -35,7 +35,7 @@ export class BrokerLink implements Timed {
   private closed = false
 
   constructor(
-    private readonly station: Station,
+    private readonly endpoint: Endpoint,
     /** Until a broker has accepted: when to stop looking for one, and when to stop trying one that is named. */
     private readonly patience: {readonly searchUntilMs: number; readonly tryUntilMs: number},
     private readonly listener: LinkListener,
@@ -56,7 +56,7 @@ export class BrokerLink implements Timed {
     if (this.stream && now >= this.abandonAtMs) return this.retry(now, streamError(this.address!, 'timeout'))
     const avoid = this.stream ? [this.address!] : []
     const timeoutMs = this.everAccepted ? LOCATE_MS : Math.max(LOCATE_MS, this.patience.searchUntilMs - now)
-    this.cancelSearch = locate(this.station, now, {want: 'broker', timeoutMs, avoid}, (at, found) => {
+    this.cancelSearch = locate(this.endpoint, now, {want: 'broker', timeoutMs, avoid}, (at, found) => {
       this.cancelSearch = undefined
       if (!(found instanceof MusterError)) this.connect(at, found)
       else if (!this.everAccepted && !this.stream) this.listener.failed(at, found)
@@ -77,7 +77,7 @@ export class BrokerLink implements Timed {
     this.hangUp()
     this.address = address
     this.heardAtMs = startMs
-    const stream = this.station.network.connect(address, {
+    const stream = this.endpoint.network.connect(address, {
       message: (now, message) => {
         this.heardAtMs = now
         this.stopSearching()

@@ -1,4 +1,4 @@
-import {Sliding} from '../../util/indexed-queue.js'
+import {IndexedQueue} from '../../util/indexed-queue.js'
 import {type Batch, BATCH_BYTES} from '../../wire/messages/publisher.js'
 import {MAX_LENGTH_BYTES, writePayload} from '../../wire/payloads.js'
 import type {FileSource} from '../file-source.js'
@@ -19,7 +19,7 @@ export type Item = {
 
 /** A publisher's messages, in batches, from `send` until nobody can need them again. */
 export class Outbox {
-  readonly items = new Sliding<Item>()
+  readonly items = new IndexedQueue<Item>()
   /** How many messages it has been given, and their payload bytes. */
   counter = 0
   bytes = 0

@@ -1,14 +1,14 @@
 import {MusterError} from '../../errors.js'
-import type {Timed} from '../../io.js'
+import type {Tickable} from '../../io.js'
 import {checkLimit, LIMITS} from '../../limits.js'
 import {checkName} from '../../names.js'
-import type {Station} from '../../node/endpoint.js'
+import type {Endpoint} from '../../node/endpoint.js'
 import {type BodyOf, is} from '../../wire/message.js'
 import {PROGRESS, type Progress, type PUBLISH, REREAD} from '../../wire/messages/publisher.js'
 import type {Completion, FileSource, Publisher, PublisherOptions, PublishProgress, Receipt} from '../api.js'
 import {BrokerLink} from './broker-link.js'
 import {Outbox} from './outbox.js'
-import {Roll} from './receipt-tracker.js'
+import {ReceiptTracker} from './receipt-tracker.js'
 import {Upload} from './upload.js'
 
 export const DEFAULT_TIMEOUT_MS = 30_000
@@ -20,8 +20,8 @@ const MIN_LINGER_MS = 10
 const MAX_LINGER_MS = 250
 
 /** Publishes to one topic through whichever broker is active, and keeps the account of who has what. */
-export function attachPublisher(station: Station, now: number, options: PublisherOptions): Publisher {
-  return station.add(new Publication(station, now, options))
+export function attachPublisher(endpoint: Endpoint, now: number, options: PublisherOptions): Publisher {
+  return endpoint.add(new TopicPublisher(endpoint, now, options))
 }
 
 function noReceipts(topic: string): MusterError {
@@ -30,12 +30,12 @@ function noReceipts(topic: string): MusterError {
   ])
 }
 
-class Publication implements Publisher, Timed {
+class TopicPublisher implements Publisher, Tickable {
   private readonly id: string
   private readonly name: string
   private readonly timeoutMs: number
   private readonly outbox = new Outbox()
-  private readonly roll: Roll
+  private readonly tracker: ReceiptTracker
   private readonly link: BrokerLink
   private upload: Upload | undefined
   /** The counter after the last message that any broker has been sent. */
@@ -43,7 +43,7 @@ class Publication implements Publisher, Timed {
   private state: 'waiting' | 'sending' | 'over' = 'waiting'
   private ended = false
   private blocked = false
-  private stirred = false
+  private dirty = false
   private progressAtMs: number
   private launchedAtMs = 0
   private readyAtMs: number
@@ -52,39 +52,39 @@ class Publication implements Publisher, Timed {
   private stragglers: PublishProgress['stragglers'] = []
 
   constructor(
-    private readonly station: Station,
+    private readonly endpoint: Endpoint,
     private readonly startMs: number,
     private readonly options: PublisherOptions,
   ) {
     checkName('topic', options.topic)
-    this.name = checkName('name', options.name ?? station.name)
-    this.id = station.instance + (station.nonce() % 2 ** 32).toString(16).padStart(8, '0')
+    this.name = checkName('name', options.name ?? endpoint.name)
+    this.id = endpoint.instance + (endpoint.nonce() % 2 ** 32).toString(16).padStart(8, '0')
     this.timeoutMs = options.timeoutMs ?? DEFAULT_TIMEOUT_MS
-    this.roll = new Roll(options.require, options.expect ?? [])
+    this.tracker = new ReceiptTracker(options.require, options.expect ?? [])
     this.progressAtMs = startMs
     this.readyAtMs = startMs + (options.waitMs ?? 0)
     const tryUntilMs = this.readyAtMs + Math.min(FIRST_CONTACT_MS, this.timeoutMs)
     this.link = new BrokerLink(
-      station,
+      endpoint,
       {searchUntilMs: this.readyAtMs, tryUntilMs},
       {
         request: (now) => this.request(now),
         accepted: (now, stream, {reliable, rollCall}) => {
           this.upload?.close()
-          this.upload = new Upload(stream, this.outbox, () => (this.stirred = true))
-          this.roll.reliable = reliable
-          this.roll.call(rollCall)
+          this.upload = new Upload(stream, this.outbox, () => (this.dirty = true))
+          this.tracker.reliable = reliable
+          this.tracker.setRecipients(rollCall)
           this.progressAtMs = now
-          this.stirred = true
+          this.dirty = true
         },
         message: (now, message) => {
           if (is(message, PROGRESS)) this.progressed(now, message.body)
           else if (is(message, REREAD)) this.upload?.reread(message.body.counter)
-          this.stirred = true
+          this.dirty = true
         },
         drained: () => {
           this.upload?.drained()
-          this.stirred = true
+          this.dirty = true
         },
         lost: () => {
           this.upload?.close()
@@ -113,41 +113,41 @@ class Publication implements Publisher, Timed {
 
   end(now: number): void {
     if (!this.isWaitingForOthers) this.progressAtMs = now
-    this.ended = this.stirred = true
+    this.ended = this.dirty = true
   }
 
   close(): void {
     this.state = 'over'
     this.link.close()
-    this.station.remove(this)
+    this.endpoint.remove(this)
   }
 
   progress(): PublishProgress {
-    const {outbox, roll, fileBytes, stragglers} = this
+    const {outbox, tracker, fileBytes, stragglers} = this
     const file = this.upload?.latestFile
-    const sentBytes = file && fileBytes !== undefined ? file.offset + fileBytes : outbox.bytesBefore(roll.launched)
-    return {bytes: outbox.bytes, sentBytes, completedMessages: roll.concluded, stragglers}
+    const sentBytes = file && fileBytes !== undefined ? file.offset + fileBytes : outbox.bytesBefore(tracker.launched)
+    return {bytes: outbox.bytes, sentBytes, completedMessages: tracker.concluded, stragglers}
   }
 
   nextDeadline(): number {
     if (this.state === 'over') return Infinity
-    if (this.stirred) return 0
+    if (this.dirty) return 0
     const own = this.state === 'sending' ? this.timeoutAtMs : this.upload ? this.readyAtMs : this.givingUpAtMs
     return Math.min(own, this.lingerUntilMs, this.link.nextDeadline())
   }
 
   tick(now: number): void {
-    const {roll, outbox, options} = this
-    this.stirred = false
+    const {tracker, outbox, options} = this
+    this.dirty = false
     this.link.tick(now)
     if (this.state === 'waiting') this.checkReady(now)
     if (this.state !== 'sending') return
 
     this.conclude(now, false)
-    const error = this.upload?.pump(now, roll.concluded)
+    const error = this.upload?.pump(now, tracker.concluded)
     this.sent = Math.max(this.sent, this.upload?.sent ?? 0)
     if (error) return this.finish(now, error)
-    if (this.ended && roll.concluded === outbox.counter && this.isAnswerFinal(now)) {
+    if (this.ended && tracker.concluded === outbox.counter && this.isAnswerFinal(now)) {
       return this.finish(now, this.receipt(now, false))
     }
     if (now >= this.timeoutAtMs) return this.giveUp(now)
@@ -158,7 +158,7 @@ class Publication implements Publisher, Timed {
   }
 
   private get isWaitingForOthers(): boolean {
-    return (this.ended ? this.roll.settled : this.roll.concluded) < this.outbox.counter
+    return (this.ended ? this.tracker.firstUndecided : this.tracker.concluded) < this.outbox.counter
   }
 
   private get timeoutAtMs(): number {
@@ -174,8 +174,8 @@ class Publication implements Publisher, Timed {
     if (this.ended || this.state === 'over') {
       throw new MusterError('PUBLISHER_CLOSED', 'This publisher has ended.', ['Open another to send more.'])
     }
-    if (this.roll.concluded === this.outbox.counter) this.progressAtMs = now
-    this.stirred = true
+    if (this.tracker.concluded === this.outbox.counter) this.progressAtMs = now
+    this.dirty = true
   }
 
   private hasRoom(): boolean {
@@ -184,14 +184,14 @@ class Publication implements Publisher, Timed {
   }
 
   private request(now: number): BodyOf<typeof PUBLISH> {
-    const {roll, outbox, options, id, name, timeoutMs} = this
-    if (roll.reliable) roll.writeOff(outbox.firstKept, {reason: 'timeout'})
+    const {tracker, outbox, options, id, name, timeoutMs} = this
+    if (tracker.reliable) tracker.failPending(outbox.firstKept, {reason: 'timeout'})
     else {
       // What may have gone out already is not sent again.
-      roll.launch(this.sent)
+      tracker.assign(this.sent)
       outbox.release(this.sent, this.sent)
     }
-    const resume = this.sent > 0 && roll.reliable ? roll.resume(this.sent, now - this.launchedAtMs) : null
+    const resume = this.sent > 0 && tracker.reliable ? tracker.resume(this.sent, now - this.launchedAtMs) : null
     const {topic, require = null, unreliable = false} = options
     return {topic, id, name, require, unreliable, timeoutMs, resume}
   }
@@ -199,36 +199,36 @@ class Publication implements Publisher, Timed {
   private checkReady(now: number): void {
     if (!this.upload) return now >= this.givingUpAtMs ? this.giveUp(now) : undefined
     const {require, expect = [], topic} = this.options
-    if (!this.roll.reliable && (require || expect.length > 0)) return this.finish(now, noReceipts(topic))
-    if (now < this.readyAtMs && !this.roll.isQuorate()) return
+    if (!this.tracker.reliable && (require || expect.length > 0)) return this.finish(now, noReceipts(topic))
+    if (now < this.readyAtMs && !this.tracker.isQuorate()) return
     this.state = 'sending'
     this.readyAtMs = this.progressAtMs = now
     this.options.listener.ready?.(now)
   }
 
   private progressed(now: number, {rollCall, launched, fileBytes, verdicts, moving, stragglers}: Progress): void {
-    const {roll} = this
-    if (moving || verdicts.length > 0 || launched > roll.launched) this.progressAtMs = now
-    if (launched > roll.launched) this.launchedAtMs = now
-    if (rollCall) roll.call(rollCall)
-    roll.launch(Math.min(launched, this.sent))
-    for (const verdict of verdicts) roll.judge(verdict)
+    const {tracker} = this
+    if (moving || verdicts.length > 0 || launched > tracker.launched) this.progressAtMs = now
+    if (launched > tracker.launched) this.launchedAtMs = now
+    if (rollCall) tracker.setRecipients(rollCall)
+    tracker.assign(Math.min(launched, this.sent))
+    for (const verdict of verdicts) tracker.record(verdict)
     this.fileBytes = fileBytes
     this.stragglers = stragglers ?? this.stragglers
   }
 
   private conclude(now: number, unknown: boolean): void {
-    const {roll, options} = this
+    const {tracker, options} = this
     const {listener} = options
     const tell = (completion: Completion): unknown => this.state !== 'over' && listener.completed?.(now, completion)
-    roll.conclude(listener.completed && tell, unknown)
-    this.outbox.release(roll.concluded, roll.settled)
+    tracker.conclude(listener.completed && tell, unknown)
+    this.outbox.release(tracker.concluded, tracker.firstUndecided)
   }
 
   /** Everybody has answered; or the required share has it all, and the others have had their moment. */
   private isAnswerFinal(now: number): boolean {
-    if (this.roll.settled === this.outbox.counter) return true
-    if (this.lingerUntilMs === Infinity && this.roll.outcome(false).status === 'complete') {
+    if (this.tracker.firstUndecided === this.outbox.counter) return true
+    if (this.lingerUntilMs === Infinity && this.tracker.outcome(false).status === 'complete') {
       const lingerMs = LINGER_SHARE * (now - this.readyAtMs)
       this.lingerUntilMs = now + Math.min(MAX_LINGER_MS, Math.max(MIN_LINGER_MS, lingerMs))
     }
@@ -236,15 +236,15 @@ class Publication implements Publisher, Timed {
   }
 
   private giveUp(now: number): void {
-    const unknown = !this.upload || this.link.isSilent(now) || !this.roll.reliable
-    this.roll.launch(this.outbox.counter)
-    this.roll.writeOff(this.outbox.counter, {reason: unknown ? 'pending' : 'timeout'})
+    const unknown = !this.upload || this.link.isSilent(now) || !this.tracker.reliable
+    this.tracker.assign(this.outbox.counter)
+    this.tracker.failPending(this.outbox.counter, {reason: unknown ? 'pending' : 'timeout'})
     this.conclude(now, unknown)
     this.finish(now, this.receipt(now, unknown))
   }
 
   private receipt(now: number, unknown: boolean): Receipt {
-    const {status, required, delivered, missing} = this.roll.outcome(unknown)
+    const {status, required, delivered, missing} = this.tracker.outcome(unknown)
     const {counter: messages, bytes} = this.outbox
     const {topic} = this.options
     const elapsedMs = Math.round((now - this.startMs) * 10) / 10

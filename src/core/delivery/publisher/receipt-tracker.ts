@@ -1,21 +1,21 @@
 import {byName} from '../../names.js'
-import type {Resume, RollCall, Verdict} from '../../wire/messages/publisher.js'
-import {type Completion, type Lapse, type Missing, type Outcome, requiredOf, type Share} from '../receipt.js'
+import type {DeliveryResult, RecipientSet, Resume} from '../../wire/messages/publisher.js'
+import {type Completion, type DeliveryFailure, type Missing, type Outcome, requiredOf, type Share} from '../receipt.js'
 
 /** A name that some message was meant for. */
-interface Recipient {
+interface RecipientState {
   readonly name: string
   readonly bit: bigint
   wasPresent: boolean
   /** The first reason why it lacks a message. */
-  lapse: Lapse | undefined
+  lapse: DeliveryFailure | undefined
   /** A message never reached it, and it has not been heard from since, so it may not know. */
   unaware: boolean
 }
 
 /** The destinations of the messages launched under one roll call. */
-interface Cohort {
-  readonly present: readonly {readonly recipient: Recipient; readonly instance: string}[]
+interface Audience {
+  readonly present: readonly {readonly recipient: RecipientState; readonly instance: string}[]
   readonly mask: bigint
   readonly missing: readonly Missing[]
   readonly required: number
@@ -24,34 +24,34 @@ interface Cohort {
 }
 
 /** Messages in a row whose fate has been the same so far. */
-interface Run {
+interface Range {
   first: number
   end: number
-  readonly cohort: Cohort
+  readonly audience: Audience
   /** One bit for each destination that has them, and the count of those bits. */
   has: bigint
   count: number
   /** One bit for each destination that has not answered either way. */
   undecided: bigint
-  readonly lapses: Missing[]
+  readonly failures: Missing[]
 }
 
 /** A publisher's account of who has what. It outlives any broker, and it alone makes the receipt. */
-export class Roll {
+export class ReceiptTracker {
   /** The counter of the first message without destinations. */
   launched = 0
   /** The counter of the first message whose outcome has not been given. */
   concluded = 0
   reliable = true
-  private readonly recipients = new Map<string, Recipient>()
+  private readonly recipients = new Map<string, RecipientState>()
   /** Those not yet decided for everybody, in order. */
-  private readonly runs: Run[] = []
-  private rollCall: RollCall = {present: [], missing: [], require: {percent: 100}}
+  private readonly ranges: Range[] = []
+  private rollCall: RecipientSet = {present: [], missing: [], require: {percent: 100}}
   /** The counter after the last message sent to an earlier broker, which may have passed it on without a word. */
   private resentBelow = 0
   /** What `resentBelow` was when each run of the roll call was first named, by instance. */
   private doubts = new Map<string, number>()
-  private cohort: Cohort | undefined
+  private audience: Audience | undefined
   private allComplete = true
 
   constructor(
@@ -60,14 +60,14 @@ export class Roll {
   ) {}
 
   /** The counter of the first message that somebody may still need. */
-  get settled(): number {
-    return this.runs[0]?.first ?? this.launched
+  get firstUndecided(): number {
+    return this.ranges[0]?.first ?? this.launched
   }
 
-  call(rollCall: RollCall): void {
+  setRecipients(rollCall: RecipientSet): void {
     this.rollCall = rollCall
     this.doubts = new Map(rollCall.present.map(({instance}) => [instance, this.doubtBelow(instance)]))
-    this.cohort = undefined
+    this.audience = undefined
   }
 
   /** The expected names, and enough others, are there. */
@@ -78,47 +78,51 @@ export class Roll {
     return present.length >= required && this.expect.every((name) => names.has(name))
   }
 
-  launch(end: number): void {
+  assign(end: number): void {
     if (end <= this.launched) return
-    const cohort = (this.cohort ??= this.enrol())
-    this.runs.push({first: this.launched, end, cohort, has: 0n, count: 0, undecided: cohort.mask, lapses: []})
+    const audience = (this.audience ??= this.newAudience())
+    this.ranges.push({first: this.launched, end, audience, has: 0n, count: 0, undecided: audience.mask, failures: []})
     this.launched = end
   }
 
-  judge({name, from, to, lapse}: Verdict): void {
+  record({name, from, to, lapse}: DeliveryResult): void {
     const recipient = this.recipients.get(name)
     if (!recipient || from >= to) return
     const first = this.splitAt(from)
     const end = this.splitAt(to)
-    for (let index = first; index < end; index++) decide(this.runs[index]!, recipient, lapse)
+    for (let index = first; index < end; index++) decide(this.ranges[index]!, recipient, lapse)
   }
 
   /** Decides against everybody who has not answered for the messages below `end`. */
-  writeOff(end: number, lapse: Lapse): void {
-    for (const run of this.runs.slice(0, this.splitAt(end))) {
-      for (const {recipient} of run.cohort.present) decide(run, recipient, lapse)
+  failPending(end: number, lapse: DeliveryFailure): void {
+    for (const range of this.ranges.slice(0, this.splitAt(end))) {
+      for (const {recipient} of range.audience.present) decide(range, recipient, lapse)
     }
   }
 
   /** Gives each outcome that has become known, in order. */
   conclude(completed: ((completion: Completion) => void) | undefined, unknown = false): void {
-    for (let run = this.runs[this.indexOf(this.concluded)]; run; run = this.runs[this.indexOf(this.concluded)]) {
-      if (!this.reliable) run.undecided = 0n
-      const complete = isComplete(run)
-      if (!complete && run.undecided !== 0n) break
-      this.allComplete &&= this.reliable ? complete : isSent(run.cohort)
-      this.concluded = run.end
-      completed?.({first: run.first, count: run.end - run.first, ...this.outcomeOf(run, unknown)})
+    for (
+      let range = this.ranges[this.indexOf(this.concluded)];
+      range;
+      range = this.ranges[this.indexOf(this.concluded)]
+    ) {
+      if (!this.reliable) range.undecided = 0n
+      const complete = isComplete(range)
+      if (!complete && range.undecided !== 0n) break
+      this.allComplete &&= this.reliable ? complete : isSent(range.audience)
+      this.concluded = range.end
+      completed?.({first: range.first, count: range.end - range.first, ...this.outcomeOf(range, unknown)})
     }
-    const open = this.runs.findIndex((run) => run.undecided !== 0n || run.first >= this.concluded)
-    this.runs.splice(0, open === -1 ? this.runs.length : open)
+    const open = this.ranges.findIndex((range) => range.undecided !== 0n || range.first >= this.concluded)
+    this.ranges.splice(0, open === -1 ? this.ranges.length : open)
   }
 
   /** For the publication as a whole, so far. */
   outcome(unknown: boolean): Outcome {
     // With nothing sent, there is still an answer to who would have got it.
-    if (this.launched === 0) this.cohort ??= this.enrol()
-    const undecided = this.runs.reduce((mask, run) => mask | run.undecided, 0n)
+    if (this.launched === 0) this.audience ??= this.newAudience()
+    const undecided = this.ranges.reduce((mask, range) => mask | range.undecided, 0n)
     const delivered: string[] = []
     const missing: Missing[] = []
     for (const {name, bit, lapse} of [...this.recipients.values()].sort(byName)) {
@@ -140,8 +144,8 @@ export class Roll {
   resume(sent: number, launchedAgoMs: number): Resume {
     this.resentBelow = sent
     const owed = new Map<string, Omit<Resume['owed'][number], 'doubtBelow'>>()
-    for (const {first, end, cohort, undecided} of this.runs) {
-      for (const {recipient, instance} of cohort.present) {
+    for (const {first, end, audience, undecided} of this.ranges) {
+      for (const {recipient, instance} of audience.present) {
         const {name, bit} = recipient
         if (undecided & bit) owed.set(name, {name, instance, from: first, ...owed.get(name), to: end})
       }
@@ -151,8 +155,8 @@ export class Roll {
       if (!owed.has(name)) owed.set(name, {name, instance, from: launched, to: launched})
     }
     const writtenOff = [...this.recipients.values()].filter(({unaware}) => unaware).map(({name}) => name)
-    const debts = [...owed.values()].map((debt) => ({...debt, doubtBelow: this.doubtBelow(debt.instance)}))
-    return {launched, sent, launchedAgoMs, owed: debts, writtenOff}
+    const resends = [...owed.values()].map((resend) => ({...resend, doubtBelow: this.doubtBelow(resend.instance)}))
+    return {launched, sent, launchedAgoMs, owed: resends, writtenOff}
   }
 
   private doubtBelow(instance: string): number {
@@ -170,7 +174,7 @@ export class Roll {
     return [...missing, ...unheardOf.map((name) => ({name, reason: 'absent' as const}))]
   }
 
-  private enrol(): Cohort {
+  private newAudience(): Audience {
     const present = this.rollCall.present.map(({name, instance}) => ({recipient: this.recipient(name), instance}))
     for (const {recipient} of present) recipient.wasPresent = true
     const missing = this.absentees()
@@ -189,7 +193,7 @@ export class Roll {
     }
   }
 
-  private recipient(name: string): Recipient {
+  private recipient(name: string): RecipientState {
     const {recipients} = this
     const known = recipients.get(name)
     if (known) return known
@@ -200,10 +204,10 @@ export class Roll {
 
   /** The index of the first run that ends after `counter`. */
   private indexOf(counter: number): number {
-    let [low, high] = [0, this.runs.length]
+    let [low, high] = [0, this.ranges.length]
     while (low < high) {
       const middle = (low + high) >>> 1
-      if (this.runs[middle]!.end <= counter) low = middle + 1
+      if (this.ranges[middle]!.end <= counter) low = middle + 1
       else high = middle
     }
     return low
@@ -212,46 +216,46 @@ export class Roll {
   /** Makes `counter` the beginning of a run, and returns that run's index. */
   private splitAt(counter: number): number {
     const index = this.indexOf(counter)
-    const run = this.runs[index]
-    if (!run || run.first >= counter) return index
-    this.runs.splice(index, 0, {...run, end: counter, lapses: [...run.lapses]})
-    run.first = counter
+    const range = this.ranges[index]
+    if (!range || range.first >= counter) return index
+    this.ranges.splice(index, 0, {...range, end: counter, failures: [...range.failures]})
+    range.first = counter
     return index + 1
   }
 
-  private outcomeOf(run: Run, unknown: boolean): Outcome {
-    const {cohort} = run
+  private outcomeOf(range: Range, unknown: boolean): Outcome {
+    const {audience} = range
     const namesIn = (mask: bigint): string[] =>
-      cohort.present.filter(({recipient}) => mask & recipient.bit).map(({recipient}) => recipient.name)
-    const pending = namesIn(run.undecided).map((name) => ({name, reason: 'pending' as const}))
-    const missing = [...cohort.missing, ...run.lapses, ...pending].sort(byName)
+      audience.present.filter(({recipient}) => mask & recipient.bit).map(({recipient}) => recipient.name)
+    const pending = namesIn(range.undecided).map((name) => ({name, reason: 'pending' as const}))
+    const missing = [...audience.missing, ...range.failures, ...pending].sort(byName)
     if (!this.reliable) {
-      const status = unknown ? 'unknown' : isSent(cohort) ? 'sent' : cohort.mask === 0n ? 'undelivered' : 'partial'
+      const status = unknown ? 'unknown' : isSent(audience) ? 'sent' : audience.mask === 0n ? 'undelivered' : 'partial'
       return {status, required: 0, delivered: [], missing}
     }
-    const delivered = namesIn(run.has).sort()
-    return {status: statusOf(isComplete(run), delivered, unknown), required: cohort.required, delivered, missing}
+    const delivered = namesIn(range.has).sort()
+    return {status: statusOf(isComplete(range), delivered, unknown), required: audience.required, delivered, missing}
   }
 }
 
-function decide(run: Run, recipient: Recipient, lapse: Lapse | undefined): void {
-  if (!(run.undecided & recipient.bit)) return
-  run.undecided ^= recipient.bit
+function decide(range: Range, recipient: RecipientState, lapse: DeliveryFailure | undefined): void {
+  if (!(range.undecided & recipient.bit)) return
+  range.undecided ^= recipient.bit
   recipient.unaware = lapse !== undefined && ['absent', 'failed', 'timeout'].includes(lapse.reason)
   if (lapse) {
-    run.lapses.push({name: recipient.name, ...lapse})
+    range.failures.push({name: recipient.name, ...lapse})
     recipient.lapse ??= lapse
   } else {
-    run.has |= recipient.bit
-    run.count++
+    range.has |= recipient.bit
+    range.count++
   }
 }
 
-function isComplete({count, has, cohort}: Run): boolean {
-  return count >= cohort.required && (has & cohort.essential) === cohort.essential
+function isComplete({count, has, audience}: Range): boolean {
+  return count >= audience.required && (has & audience.essential) === audience.essential
 }
 
-function isSent({mask, essential}: Cohort): boolean {
+function isSent({mask, essential}: Audience): boolean {
   return mask !== 0n && (mask & essential) === essential
 }
 

@@ -1,22 +1,22 @@
-import type {Lapse} from '../receipt.js'
+import type {DeliveryFailure} from '../receipt.js'
 
-const MAX_LAPSES = 1024
-const NEVER_SEEN: Lapse = {reason: 'absent'}
+const MAX_FAILURES = 1024
+const NEVER_SEEN: DeliveryFailure = {reason: 'absent'}
 
-export interface LapseRange {
+export interface FailureRange {
   from: number
   to: number
-  readonly lapse: Lapse
+  readonly lapse: DeliveryFailure
 }
 
 /** What one run of a subscriber has made of one publisher's messages, so that a repeat gets the same answer. */
-export class History {
+export class DedupState {
   /** The counter of the first message that has not come. */
   next = 0
   /** Of the last that has: its sequence number, its broker's instance, and when it came. */
   last = {sequence: 0, broker: '', atMs: 0}
   /** In order. Any other message below `next` was handed to the consumer, and not refused. */
-  private readonly lapses: LapseRange[] = []
+  private readonly failures: FailureRange[] = []
 
   /** `gapsSeen`: how many gaps the topic had reported when this publisher was last heard. */
   constructor(public gapsSeen: number) {}
@@ -24,30 +24,30 @@ export class History {
   /** True if that leaves messages out. */
   skipTo(counter: number): boolean {
     if (counter <= this.next) return false
-    this.noteLapse(this.next, counter, NEVER_SEEN)
+    this.noteFailure(this.next, counter, NEVER_SEEN)
     this.next = counter
     return true
   }
 
-  noteLapse(from: number, to: number, lapse: Lapse): void {
-    const {lapses} = this
-    const index = lapses.findLastIndex((range) => range.from < from)
-    const before = lapses[index]
-    if (before?.to === from && isSameLapse(before.lapse, lapse)) before.to = to
-    else lapses.splice(index + 1, 0, {from, to, lapse})
+  noteFailure(from: number, to: number, lapse: DeliveryFailure): void {
+    const {failures} = this
+    const index = failures.findLastIndex((range) => range.from < from)
+    const before = failures[index]
+    if (before?.to === from && isSameFailure(before.lapse, lapse)) before.to = to
+    else failures.splice(index + 1, 0, {from, to, lapse})
     // Forgetting errs on the side of "has not".
-    if (lapses.length > MAX_LAPSES) lapses[1]!.from = lapses[0]!.from
-    if (lapses.length > MAX_LAPSES) lapses.shift()
+    if (failures.length > MAX_FAILURES) failures[1]!.from = failures[0]!.from
+    if (failures.length > MAX_FAILURES) failures.shift()
   }
 
-  lapsesIn(from: number, to: number): LapseRange[] {
-    return this.lapses
-      .slice(this.lapses.findLastIndex((range) => range.to <= from) + 1)
+  failuresIn(from: number, to: number): FailureRange[] {
+    return this.failures
+      .slice(this.failures.findLastIndex((range) => range.to <= from) + 1)
       .filter((range) => range.from < to)
       .map((range) => ({from: Math.max(from, range.from), to: Math.min(to, range.to), lapse: range.lapse}))
   }
 }
 
-export function isSameLapse(a: Lapse, b: Lapse): boolean {
+export function isSameFailure(a: DeliveryFailure, b: DeliveryFailure): boolean {
   return a === b || JSON.stringify(a) === JSON.stringify(b)
 }

@@ -1,8 +1,8 @@
 import {LIMITS} from '../../limits.js'
-import {Sliding} from '../../util/indexed-queue.js'
+import {IndexedQueue} from '../../util/indexed-queue.js'
 import type {Settle} from '../consumer.js'
-import type {Lapse, Refusal} from '../receipt.js'
-import type {History} from './dedup-state.js'
+import type {DeliveryFailure, Refusal} from '../receipt.js'
+import type {DedupState} from './dedup-state.js'
 
 const MAX_UNSETTLED_BYTES = 1024 * 1024
 const UPKEEP_BYTES = 32
@@ -10,18 +10,18 @@ const UPKEEP_BYTES = 32
 const MAX_DETAIL_BYTES = LIMITS.stderrTailBytes
 
 /** Where the outcome of each mark goes, in order. */
-export interface Account {
-  lapsed(from: number, to: number, lapse: Lapse): void
+export interface AckSink {
+  failed(from: number, to: number, lapse: DeliveryFailure): void
   settled(now: number, mark: number): void
 }
 
 /** Marks in a row that share a fate or a source. */
 export interface Step {
-  readonly account: Account | undefined
+  readonly ackSink: AckSink | undefined
   readonly mark: number
   readonly count: number
   /** Whose messages they are, from `counter` on. Without one, they were not meant for this subscriber. */
-  readonly history: History | undefined
+  readonly dedup: DedupState | undefined
   readonly counter: number
 }
 
@@ -32,8 +32,8 @@ interface OpenStep {
 }
 
 /** What the consumer has been handed and has not finished with. It may finish in any order; reports go in order. */
-export class Settlement {
-  private readonly steps = new Sliding<OpenStep>()
+export class PendingAcks {
+  private readonly steps = new IndexedQueue<OpenStep>()
   private bytes = 0
 
   constructor(private readonly roomMade: (now: number) => void) {}
@@ -62,7 +62,7 @@ export class Settlement {
       const from = step.counter + open.settled
       const taken = Math.min(count, step.count - open.settled)
       if (taken <= 0) return
-      if (refusal) step.history?.noteLapse(from, from + taken, shorten(refusal))
+      if (refusal) step.dedup?.noteFailure(from, from + taken, shorten(refusal))
       open.settled += taken
       this.report(now)
       if (open.settled === step.count) release(now)
@@ -81,13 +81,13 @@ export class Settlement {
   private report(now: number): void {
     for (let open = this.steps.at(this.steps.first); open; open = this.steps.at(this.steps.first)) {
       const {step, settled, reported} = open
-      const {account, mark, counter} = step
+      const {ackSink, mark, counter} = step
       if (settled > reported) {
-        for (const {from, to, lapse} of step.history?.lapsesIn(counter + reported, counter + settled) ?? []) {
-          account?.lapsed(mark + from - counter, mark + to - counter, lapse)
+        for (const {from, to, lapse} of step.dedup?.failuresIn(counter + reported, counter + settled) ?? []) {
+          ackSink?.failed(mark + from - counter, mark + to - counter, lapse)
         }
         open.reported = settled
-        account?.settled(now, mark + settled)
+        ackSink?.settled(now, mark + settled)
       }
       if (settled < step.count) return
       this.steps.shift()

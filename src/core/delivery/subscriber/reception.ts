@@ -1,71 +1,73 @@
-import type {Origin, Timed} from '../../io.js'
+import type {Origin, Tickable} from '../../io.js'
 import {LIMITS} from '../../limits.js'
-import type {Station} from '../../node/endpoint.js'
-import type {Admission, Admissions, RiderHandler} from '../../topics/api.js'
+import type {Endpoint} from '../../node/endpoint.js'
+import type {Admission, PiggybackHandler, SubscribedTopics} from '../../topics/api.js'
 import {hostOf} from '../../wire/address.js'
 import type {Instance} from '../../wire/fields.js'
 import {DATA, LAPSE_NOTED, LOOSE, POLL, REPAIR, START, STRAY} from '../../wire/messages/delivery.js'
 import type {Consumer} from '../api.js'
 import type {Start} from '../broker/receiver.js'
 import {RECEPTION_COUNTERS} from '../counters.js'
-import type {Inlet, InletContext} from './stream-receiver.js'
+import type {StreamReceiver, StreamReceiverContext} from './stream-receiver.js'
 import {TopicReception} from './topic-reception.js'
 
 /** A subscriber's side of multicast: receives each admitted topic, and hands its messages to the consumer. */
 export function attachReception(
-  station: Station,
-  admissions: Admissions,
+  endpoint: Endpoint,
+  admissions: SubscribedTopics,
   consumer: Consumer,
-  onRider: RiderHandler,
+  onPiggyback: PiggybackHandler,
 ): void {
-  station.add(new Reception(station, admissions, consumer, onRider))
+  endpoint.add(new Reception(endpoint, admissions, consumer, onPiggyback))
 }
 
-class Reception implements Timed {
+class Reception implements Tickable {
   private readonly topics = new Map<string, TopicReception>()
   /** Two brokers may use one stream number, so a packet's sender decides between these. */
-  private byStream = new Map<number, Inlet[]>()
+  private byStream = new Map<number, StreamReceiver[]>()
   /** A START can overtake the admission that it follows from. */
   private readonly earlyStarts = new Map<string, {readonly start: Start; readonly broker: Instance}>()
   /** Brokers that have come back into the ring, or into it by a merge. */
   private readonly rejoined = new Set<Instance>()
-  private readonly context: InletContext
+  private readonly context: StreamReceiverContext
   private earliestMs = Infinity
 
   constructor(
-    private readonly station: Station,
-    private readonly admissions: Admissions,
+    private readonly endpoint: Endpoint,
+    private readonly admissions: SubscribedTopics,
     private readonly consumer: Consumer,
-    onRider: RiderHandler,
+    onPiggyback: PiggybackHandler,
   ) {
     this.context = {
-      network: station.network,
-      counts: station.environment.counters.of(RECEPTION_COUNTERS),
-      random: () => station.environment.random(),
+      network: endpoint.network,
+      counts: endpoint.environment.counters.of(RECEPTION_COUNTERS),
+      random: () => endpoint.environment.random(),
       isWorking: () => consumer.isWorking?.() ?? false,
       wakeAt: (atMs) => (this.earliestMs = Math.min(this.earliestMs, atMs)),
     }
-    station.onDatagram(DATA, (now, data, from) => {
-      const inlet = this.inletOf(data.stream, from)
-      if (inlet && data.rider) onRider(now, inlet.start.topic, Buffer.from(data.rider), from.instance)
-      inlet?.data(now, data, from.group !== undefined)
+    endpoint.onDatagram(DATA, (now, data, from) => {
+      const receiver = this.receiverOf(data.stream, from)
+      if (receiver && data.rider) onPiggyback(now, receiver.start.topic, Buffer.from(data.rider), from.instance)
+      receiver?.data(now, data, from.group !== undefined)
     })
-    station.onDatagram(REPAIR, (now, repair, from) => {
-      this.inletOf(repair.stream, from)?.repair(now, repair, from.group !== undefined)
+    endpoint.onDatagram(REPAIR, (now, repair, from) => {
+      this.receiverOf(repair.stream, from)?.repair(now, repair, from.group !== undefined)
     })
-    station.onDatagram(LOOSE, (now, loose, from) => this.inletOf(loose.stream, from)?.loose(now, loose))
-    station.onDatagram(LAPSE_NOTED, (now, {stream, slot, to}, from) => {
-      const inlet = this.inletOf(stream, from)
-      if (inlet?.start.slot === slot) inlet.lapseNoted(now, to)
+    endpoint.onDatagram(LOOSE, (now, unreliable, from) =>
+      this.receiverOf(unreliable.stream, from)?.unreliable(now, unreliable),
+    )
+    endpoint.onDatagram(LAPSE_NOTED, (now, {stream, slot, to}, from) => {
+      const receiver = this.receiverOf(stream, from)
+      if (receiver?.start.slot === slot) receiver.failureNoted(now, to)
     })
-    station.onDatagram(POLL, (now, poll, from) => {
-      const inlet = this.inletOf(poll.stream, from)
+    endpoint.onDatagram(POLL, (now, poll, from) => {
+      const receiver = this.receiverOf(poll.stream, from)
       const [slot] = poll.slots
-      inlet?.poll(now, poll, from.group !== undefined)
-      if (from.group || slot === undefined || (inlet?.start.slot === slot && !inlet.broken)) return
-      station.network.send(`${hostOf(from.address)}:${poll.port}`, STRAY, {slot}, from.adapter)
+      receiver?.poll(now, poll, from.group !== undefined)
+      if (from.group || slot === undefined || (receiver?.start.slot === slot && !receiver.broken)) return
+      endpoint.network.send(`${hostOf(from.address)}:${poll.port}`, STRAY, {slot}, from.adapter)
     })
-    station.onDatagram(START, (now, start, from) => this.start(now, start, from.instance))
+    endpoint.onDatagram(START, (now, start, from) => this.start(now, start, from.instance))
     this.noteSplits()
     admissions.watch({
       admitted: (now, admission) => this.admitted(now, admission),
@@ -83,14 +85,14 @@ class Reception implements Timed {
 
   tick(now: number): void {
     this.earliestMs = Infinity
-    for (const {inlet} of this.topics.values()) {
-      inlet?.tick(now)
-      this.earliestMs = Math.min(this.earliestMs, inlet?.dueAtMs ?? Infinity)
+    for (const {receiver} of this.topics.values()) {
+      receiver?.tick(now)
+      this.earliestMs = Math.min(this.earliestMs, receiver?.dueAtMs ?? Infinity)
     }
   }
 
-  private inletOf(stream: number, {instance}: Origin): Inlet | undefined {
-    for (const inlet of this.byStream.get(stream) ?? []) if (inlet.broker.instance === instance) return inlet
+  private receiverOf(stream: number, {instance}: Origin): StreamReceiver | undefined {
+    for (const receiver of this.byStream.get(stream) ?? []) if (receiver.broker.instance === instance) return receiver
     this.context.counts.senselessData++
     return undefined
   }
@@ -104,7 +106,7 @@ class Reception implements Timed {
   }
 
   private start(now: number, start: Start, broker: Instance): void {
-    if (start.subscriber !== this.station.instance) return
+    if (start.subscriber !== this.endpoint.instance) return
     const admission = this.admissions.admission(start.topic)
     const topic = this.topics.get(start.topic)
     if (!topic || admission?.broker.instance !== broker) {
@@ -118,7 +120,7 @@ class Reception implements Timed {
   /** A broker from the far side of a split may have taken over from one that published there unheard. */
   private noteSplits(): void {
     const unreachable = new Set<string>()
-    this.station.onEvent((_now, event) => {
+    this.endpoint.onEvent((_now, event) => {
       if (event.type === 'failed' && event.cause === 'unreachable') unreachable.add(event.member)
       const back = event.type === 'recovered' || (event.type === 'restarted' && event.detectedBy === 'merge')
       if (back && unreachable.delete(event.member)) this.rejoined.add(event.instance)
@@ -130,8 +132,9 @@ class Reception implements Timed {
 
   private index(): void {
     this.byStream = new Map()
-    for (const {inlet} of this.topics.values()) {
-      if (inlet) this.byStream.set(inlet.start.stream, [...(this.byStream.get(inlet.start.stream) ?? []), inlet])
+    for (const {receiver} of this.topics.values()) {
+      if (receiver)
+        this.byStream.set(receiver.start.stream, [...(this.byStream.get(receiver.start.stream) ?? []), receiver])
     }
   }
 }

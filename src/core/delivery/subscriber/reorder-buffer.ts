@@ -1,6 +1,6 @@
-import {Sliding} from '../../util/indexed-queue.js'
+import {IndexedQueue} from '../../util/indexed-queue.js'
 import {xorInto} from '../../util/xor.js'
-import {type Hole, MAX_HOLES, type Repair} from '../../wire/messages/delivery.js'
+import {MAX_HOLES, type NakRange, type Repair} from '../../wire/messages/delivery.js'
 import {REPAIR_SPAN_PACKETS, windowPackets} from '../policy.js'
 
 /** Keeping used packets costs the garbage collector, so it stops this long after the last loss. */
@@ -20,13 +20,13 @@ export class ReorderBuffer {
   /** Drop what is ahead of its turn. */
   strict = false
 
-  private readonly packets: Sliding<Buffer>
+  private readonly packets: IndexedQueue<Buffer>
   private keepUntil: number
   private largestBytes = 1
 
   constructor(start: number) {
     this.next = this.expected = this.highest = start
-    this.packets = new Sliding(start)
+    this.packets = new IndexedQueue(start)
     this.keepUntil = start + KEEP_AFTER_LOSS_PACKETS
   }
 
@@ -83,9 +83,9 @@ export class ReorderBuffer {
   }
 
   /** What it lacks below `horizon`, which is as far as the window, and one datagram, can tell. */
-  survey(): {horizon: number; holes: Hole[]} {
+  survey(): {horizon: number; holes: NakRange[]} {
     const end = Math.max(this.expected, Math.min(this.highest, this.next + this.capacity))
-    const holes: Hole[] = []
+    const holes: NakRange[] = []
     for (let packet = this.expected; packet < end; packet++) {
       if (this.packets.at(packet)) continue
       if (holes.length === MAX_HOLES) return {horizon: packet, holes}

@@ -2,24 +2,24 @@ import type {Network} from '../../io.js'
 import type {Address} from '../../wire/address.js'
 import type {Instance} from '../../wire/fields.js'
 import type {BodyOf} from '../../wire/message.js'
-import {ACK, type Data, LAPSE, type Loose, NAK, type POLL, type Repair} from '../../wire/messages/delivery.js'
+import {ACK, type Data, LAPSE, NAK, type POLL, type Repair, type UnreliableData} from '../../wire/messages/delivery.js'
 import type {Start} from '../broker/receiver.js'
 import type {ReceptionCounts} from '../counters.js'
-import {type Entry, EntryAssembler} from '../entries.js'
-import type {Policy} from '../policy.js'
-import type {Lapse} from '../receipt.js'
-import {isSameLapse, type LapseRange} from './dedup-state.js'
-import type {Deliveries} from './dispatcher.js'
-import type {Account} from './pending-acks.js'
+import {EntryAssembler, type StreamEntry} from '../entries.js'
+import type {DeliveryPolicy} from '../policy.js'
+import type {DeliveryFailure} from '../receipt.js'
+import {type FailureRange, isSameFailure} from './dedup-state.js'
+import type {Dispatcher} from './dispatcher.js'
+import type {AckSink} from './pending-acks.js'
 import {type Arrival, ReorderBuffer} from './reorder-buffer.js'
 
 /** An acknowledgement that was not asked for waits between this and twice this, to cover more. */
 const ACK_DELAY_MS = 8
 const NAK_INTERVAL_MS = 20
 const FORGET_AFTER_MS = 1000
-const MAX_UNNOTED_LAPSES = 256
+const MAX_UNNOTED_FAILURES = 256
 
-export interface InletContext {
+export interface StreamReceiverContext {
   readonly network: Pick<Network, 'send'>
   readonly counts: ReceptionCounts
   random(): number
@@ -29,21 +29,21 @@ export interface InletContext {
 }
 
 /** A subscriber's end of one slot: puts packets in order, feeds the deliveries, and acknowledges. */
-export class Inlet implements Account {
+export class StreamReceiver implements AckSink {
   /** Its data did not parse, so it needs a new slot. */
   broken = false
   private readonly buffer: ReorderBuffer
   private readonly assembler = new EntryAssembler()
-  private looseAssembler: EntryAssembler | undefined
-  private nextLoose = -1
-  private looseLost = false
+  private unreliableAssembler: EntryAssembler | undefined
+  private nextUnreliable = -1
+  private unreliableLost = false
 
   private ackEach = false
   private closed = false
   private draining = false
   private taken: number
   private processed: number
-  private readonly unnoted: LapseRange[] = []
+  private readonly unnoted: FailureRange[] = []
   private ackAtMs = Infinity
   private forgetAtMs = Infinity
   private nakAllowedAtMs = 0
@@ -60,8 +60,8 @@ export class Inlet implements Account {
   constructor(
     readonly start: Start,
     readonly broker: {readonly instance: Instance; readonly address: Address},
-    private readonly deliveries: Deliveries,
-    private readonly context: InletContext,
+    private readonly dispatcher: Dispatcher,
+    private readonly context: StreamReceiverContext,
   ) {
     this.buffer = new ReorderBuffer(start.packet)
     this.ackedReceived = start.packet
@@ -77,7 +77,7 @@ export class Inlet implements Account {
     return Math.min(this.ackAtMs, this.forgetAtMs)
   }
 
-  configure({windowBytes, outOfOrder, ack}: Policy): void {
+  configure({windowBytes, outOfOrder, ack}: DeliveryPolicy): void {
     this.buffer.windowBytes = windowBytes
     this.buffer.strict = outOfOrder === 'drop'
     this.ackEach = ack === 'each'
@@ -107,19 +107,19 @@ export class Inlet implements Account {
     this.drain(now)
   }
 
-  loose(now: number, {packet, opens, payload}: Loose): void {
-    if (packet < this.nextLoose) return void this.context.counts.duplicatePackets++
-    if (packet > this.nextLoose || this.deliveries.settlement.isFull) {
-      this.looseAssembler = undefined
-      this.looseLost = true
+  unreliable(now: number, {packet, opens, payload}: UnreliableData): void {
+    if (packet < this.nextUnreliable) return void this.context.counts.duplicatePackets++
+    if (packet > this.nextUnreliable || this.dispatcher.pendingAcks.isFull) {
+      this.unreliableAssembler = undefined
+      this.unreliableLost = true
     }
-    this.nextLoose = packet + 1
-    if (opens && !this.deliveries.settlement.isFull) this.looseAssembler = new EntryAssembler()
-    const parsed = this.looseAssembler?.push(payload, (entry) => {
-      this.deliveries.takeLoose(now, entry, this.start.slot, this.looseLost)
-      this.looseLost = false
+    this.nextUnreliable = packet + 1
+    if (opens && !this.dispatcher.pendingAcks.isFull) this.unreliableAssembler = new EntryAssembler()
+    const parsed = this.unreliableAssembler?.push(payload, (entry) => {
+      this.dispatcher.takeUnreliable(now, entry, this.start.slot, this.unreliableLost)
+      this.unreliableLost = false
     })
-    if (parsed === false) this.looseAssembler = void this.context.counts.senselessData++
+    if (parsed === false) this.unreliableAssembler = void this.context.counts.senselessData++
   }
 
   poll(now: number, poll: BodyOf<typeof POLL>, viaGroup: boolean): void {
@@ -132,7 +132,7 @@ export class Inlet implements Account {
     this.scheduleAck(now, true)
   }
 
-  lapseNoted(now: number, to: number): void {
+  failureNoted(now: number, to: number): void {
     const [first] = this.unnoted
     if (!first || to <= first.from) return
     if (to < first.to) first.from = to
@@ -141,9 +141,9 @@ export class Inlet implements Account {
     this.drain(now)
   }
 
-  lapsed(from: number, to: number, lapse: Lapse): void {
+  failed(from: number, to: number, lapse: DeliveryFailure): void {
     const last = this.unnoted.at(-1)
-    if (last?.to === from && isSameLapse(last.lapse, lapse)) last.to = to
+    if (last?.to === from && isSameFailure(last.lapse, lapse)) last.to = to
     else this.unnoted.push({from, to, lapse})
   }
 
@@ -161,14 +161,19 @@ export class Inlet implements Account {
   /** Feeds the deliveries for as long as they have room. */
   drain(now: number): void {
     if (this.draining || this.buffer.next === this.buffer.expected) return
-    const {buffer, deliveries} = this
-    const take = (entry: Entry): void => {
+    const {buffer, dispatcher} = this
+    const take = (entry: StreamEntry): void => {
       const inPlace = !this.broken && entry.mark === this.taken
       this.taken += entry.count
-      this.broken = !inPlace || !deliveries.take(now, entry, this.start.slot, this)
+      this.broken = !inPlace || !dispatcher.take(now, entry, this.start.slot, this)
     }
     this.draining = true
-    while (!this.closed && !this.broken && !deliveries.settlement.isFull && this.unnoted.length < MAX_UNNOTED_LAPSES) {
+    while (
+      !this.closed &&
+      !this.broken &&
+      !dispatcher.pendingAcks.isFull &&
+      this.unnoted.length < MAX_UNNOTED_FAILURES
+    ) {
       const payload = buffer.take()
       if (!payload) break
       if (!this.assembler.push(payload, take)) this.broken = true
@@ -226,8 +231,8 @@ export class Inlet implements Account {
       processed: Math.min(this.processed, lapse?.from ?? Infinity),
       poll: this.pollSerial,
       heardGroup: this.heardGroup,
-      working: !this.deliveries.settlement.isIdle && context.isWorking(),
-      idle: this.deliveries.settlement.isIdle,
+      working: !this.dispatcher.pendingAcks.isIdle && context.isWorking(),
+      idle: this.dispatcher.pendingAcks.isIdle,
       holes,
     })
     context.counts[holes.length > 0 ? 'naksSent' : 'acksSent']++

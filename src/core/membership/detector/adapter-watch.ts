@@ -1,9 +1,9 @@
-import type {Timed} from '../../io.js'
+import type {Tickable} from '../../io.js'
 import {PING, PONG} from '../../wire/messages/ring.js'
 import {type Context, sample} from '../context.js'
 import {pathsBetween} from '../transport/paths.js'
-import type {SelfReport} from '../view/local-meta.js'
-import type {Replica} from '../view/view-store.js'
+import type {LocalMeta} from '../view/local-meta.js'
+import type {ViewStore} from '../view/view-store.js'
 import {ROUNDS} from './suspicion.js'
 
 const TARGETS = 3
@@ -20,16 +20,16 @@ interface Trial {
  * A quiet ring may be the neighbour's fault or this member's own, so each member judges only its own adapters:
  * one is down when others answer on another adapter and nobody does on that one.
  */
-export class AdapterWatch implements Timed {
+export class AdapterWatch implements Tickable {
   private readonly trials = new Map<number, Trial>()
   private roundAtMs = Infinity
 
   constructor(
     private readonly context: Context,
-    private readonly replica: Replica,
-    private readonly report: SelfReport,
+    private readonly store: ViewStore,
+    private readonly report: LocalMeta,
   ) {
-    context.courier.on(PONG, (now, {nonce}, from) => {
+    context.transport.on(PONG, (now, {nonce}, from) => {
       for (const [adapter, trial] of this.trials) {
         if (trial.nonce !== nonce) continue
         trial.heardThisRound = true
@@ -41,7 +41,7 @@ export class AdapterWatch implements Timed {
   }
 
   doubt(now: number, adapter: number): void {
-    if (this.replica.self.adapters.length < 2 || this.trials.has(adapter)) return
+    if (this.store.self.adapters.length < 2 || this.trials.has(adapter)) return
     this.trials.set(adapter, {nonce: this.context.nonce(), rounds: 0, roundsHeardElsewhere: 0, heardThisRound: false})
     this.roundAtMs = now
   }
@@ -62,8 +62,8 @@ export class AdapterWatch implements Timed {
   }
 
   private advance(now: number, adapter: number, trial: Trial): void {
-    const {context, replica} = this
-    const {self, view} = replica
+    const {context, store} = this
+    const {self, view} = store
     trial.roundsHeardElsewhere += Number(trial.heardThisRound)
     trial.heardThisRound = false
     if (trial.roundsHeardElsewhere >= ROUNDS_HEARD_ELSEWHERE) this.mark(now, adapter, true)
@@ -72,7 +72,7 @@ export class AdapterWatch implements Timed {
       (entry) => entry !== self && pathsBetween(self.adapters, entry.adapters).some((path) => path.adapter === adapter),
     )
     for (const target of sample(context, others, TARGETS)) {
-      context.courier.send(now, target, PING, {to: target.instance, nonce: trial.nonce})
+      context.transport.send(now, target, PING, {to: target.instance, nonce: trial.nonce})
     }
   }
 

@@ -1,128 +1,129 @@
-import type {Timed} from '../../io.js'
+import type {Tickable} from '../../io.js'
 import {LIMITS} from '../../limits.js'
 import {RecentMap} from '../../util/recent-map.js'
 import type {Instance} from '../../wire/fields.js'
 import type {BodyOf} from '../../wire/message.js'
 import {CHECK, DEATH, OPINION, PING, PONG} from '../../wire/messages/ring.js'
-import type {Entry, Sighting} from '../../wire/messages/ring-fields.js'
+import type {MemberEntry, Sighting} from '../../wire/messages/ring-fields.js'
 import {type Context, sample} from '../context.js'
 import {pathsBetween} from '../transport/paths.js'
-import type {Sender} from '../transport/transport.js'
+import type {Source} from '../transport/transport.js'
 import {isPresent} from '../view/view.js'
-import type {Replica} from '../view/view-store.js'
-import {Check, ROUNDS, ROUNDS_TO_DOUBT, type Verdict} from './suspicion.js'
+import type {ViewStore} from '../view/view-store.js'
+import {type ProbeVerdict, ROUNDS, ROUNDS_TO_DOUBT, Suspicion} from './suspicion.js'
 
 const RANDOM_HELPERS = 2
-const MAX_ASKERS = 16
+const MAX_REQUESTERS = 16
 const ROUNDS_BETWEEN_ASKS = 4
-const ROUNDS_BETWEEN_KNOCKS = 8
+const ROUNDS_BETWEEN_TCP_PROBES = 8
 
-export interface Answer {
+export interface ProbeAnswer {
   readonly atMs: number
   /** The adapter on which its own datagram came, if one did. */
   readonly adapter: number | undefined
 }
 
 /** Finds out what has become of silent instances: by pings, by their TCP port, and by asking others. */
-export class Checks implements Timed {
+export class FailureDetector implements Tickable {
   /** A check has ended, or has come closer to a verdict. */
   onFinding: (now: number) => void = () => {}
 
-  private readonly running = new Map<Instance, Check>()
-  private readonly byNonce = new Map<number, Check>()
-  private readonly answers: RecentMap<Instance, Answer>
+  private readonly running = new Map<Instance, Suspicion>()
+  private readonly byNonce = new Map<number, Suspicion>()
+  private readonly answers: RecentMap<Instance, ProbeAnswer>
   private dueAtMs = Infinity
 
   constructor(
     private readonly context: Context,
-    private readonly replica: Replica,
+    private readonly store: ViewStore,
   ) {
-    const {courier, instance, timing} = context
+    const {transport, instance, timing} = context
     this.answers = new RecentMap(10 * timing.checkMs, LIMITS.members)
-    courier.on(PING, (now, {nonce}, from) =>
-      courier.send(now, from, PONG, {nonce, name: replica.self.name, stamp: replica.view.stamp}),
+    transport.on(PING, (now, {nonce}, from) =>
+      transport.send(now, from, PONG, {nonce, name: store.self.name, stamp: store.view.stamp}),
     )
-    courier.on(PONG, (now, pong, from) => this.onPong(now, pong, from))
-    courier.on(CHECK, (now, request, from) => request.to === instance && this.assist(now, request, from))
-    courier.on(OPINION, (now, opinion, from) => this.onOpinion(now, opinion, from))
-    courier.on(DEATH, (now, death, from) => death.to === instance && this.onDeath(now, death, from))
-    courier.onRejected = (_now, rejecting) => {
-      for (const check of this.all) check.usurped ||= check.subject.adapters.some(({address}) => address === rejecting)
+    transport.on(PONG, (now, pong, from) => this.onPong(now, pong, from))
+    transport.on(CHECK, (now, request, from) => request.to === instance && this.probeIndirectly(now, request, from))
+    transport.on(OPINION, (now, opinion, from) => this.onOpinion(now, opinion, from))
+    transport.on(DEATH, (now, death, from) => death.to === instance && this.onDeath(now, death, from))
+    transport.onRejected = (_now, rejecting) => {
+      for (const suspicion of this.all)
+        suspicion.usurped ||= suspicion.subject.adapters.some(({address}) => address === rejecting)
     }
-    replica.onStep((_now, {changes}) => {
+    store.onStep((_now, {changes}) => {
       for (const {before, after} of changes) {
-        const check = before && this.running.get(before.instance)
-        if (check && (after?.instance !== before.instance || after.state !== before.state)) this.end(check)
+        const suspicion = before && this.running.get(before.instance)
+        if (suspicion && (after?.instance !== before.instance || after.state !== before.state)) this.end(suspicion)
       }
     })
   }
 
-  get all(): Iterable<Check> {
+  get all(): Iterable<Suspicion> {
     return this.running.values()
   }
 
-  of(instance: Instance): Check | undefined {
+  of(instance: Instance): Suspicion | undefined {
     return this.running.get(instance)
   }
 
-  lastAnswer(now: number, instance: Instance): Answer | undefined {
+  lastAnswer(now: number, instance: Instance): ProbeAnswer | undefined {
     return this.answers.get(now, instance)
   }
 
   /** Checks a member, unless it has answered since `sinceMs`. */
-  suspect(now: number, subject: Entry, sinceMs = Infinity): Check | undefined {
+  suspect(now: number, subject: MemberEntry, sinceMs = Infinity): Suspicion | undefined {
     if (subject.instance === this.context.instance || this.answeredSince(now, subject, sinceMs)) return undefined
-    const check = this.start(now, subject)
+    const suspicion = this.start(now, subject)
     // An opinion was formed alone. Before it counts as a verdict, others get their say.
-    if (!check.owned) check.round = Math.min(check.round, check.port === 'refused' ? 1 : ROUNDS / 2)
-    check.owned = true
-    check.forMerge = false
-    return check
+    if (!suspicion.owned) suspicion.round = Math.min(suspicion.round, suspicion.port === 'refused' ? 1 : ROUNDS / 2)
+    suspicion.owned = true
+    suspicion.forMerge = false
+    return suspicion
   }
 
   /** A new run claims the subject's name. */
-  sight(now: number, subject: Entry, successor: Sighting): void {
+  sight(now: number, subject: MemberEntry, successor: Sighting): void {
     this.suspect(now, subject)?.sight(now, successor)
     this.onFinding(now)
   }
 
   /** What is known of an instance, listed or not. Until something is, it starts a check and returns undefined. */
-  evidence(now: number, subject: Entry, sinceMs: number): Verdict | 'alive' | undefined {
+  evidence(now: number, subject: MemberEntry, sinceMs: number): ProbeVerdict | 'alive' | undefined {
     if (subject.instance === this.context.instance || this.answeredSince(now, subject, sinceMs)) return 'alive'
     const forMerge = this.of(subject.instance)?.forMerge ?? true
-    const check = this.suspect(now, subject)!
-    check.forMerge = forMerge
-    return check.verdict
+    const suspicion = this.suspect(now, subject)!
+    suspicion.forMerge = forMerge
+    return suspicion.verdict
   }
 
   noteAlive(now: number, instance: Instance, adapter?: number): void {
-    const check = this.running.get(instance)
-    if (check?.certainty === 'left') return
+    const suspicion = this.running.get(instance)
+    if (suspicion?.certainty === 'left') return
     this.answers.set(now, instance, {atMs: now, adapter})
-    if (!check) return
+    if (!suspicion) return
     this.context.counts.checksAnswered++
-    for (const {sender, nonce} of check.askers.values()) {
-      this.context.courier.send(now, sender, OPINION, {nonce, alive: true, port: check.port})
+    for (const {sender, nonce} of suspicion.requesters.values()) {
+      this.context.transport.send(now, sender, OPINION, {nonce, alive: true, port: suspicion.port})
     }
-    this.end(check)
+    this.end(suspicion)
     this.onFinding(now)
   }
 
-  noteLeft(now: number, subject: Entry): void {
+  noteLeft(now: number, subject: MemberEntry): void {
     this.start(now, subject).certainty = 'left'
     this.onFinding(now)
   }
 
   /** After this member's own pause, the silence that it saw means nothing. */
   startOver(): void {
-    for (const check of this.all) if (!check.certainty) this.end(check)
+    for (const suspicion of this.all) if (!suspicion.certainty) this.end(suspicion)
   }
 
   tick(now: number): void {
     this.dueAtMs = Infinity
-    for (const check of this.all) {
-      if (check.nextRoundAtMs <= now) this.advance(now, check)
-      this.dueAtMs = Math.min(this.dueAtMs, check.nextRoundAtMs)
+    for (const suspicion of this.all) {
+      if (suspicion.nextRoundAtMs <= now) this.advance(now, suspicion)
+      this.dueAtMs = Math.min(this.dueAtMs, suspicion.nextRoundAtMs)
     }
   }
 
@@ -130,132 +131,134 @@ export class Checks implements Timed {
     return this.dueAtMs
   }
 
-  private answeredSince(now: number, {instance}: Entry, sinceMs: number): boolean {
+  private answeredSince(now: number, {instance}: MemberEntry, sinceMs: number): boolean {
     const answer = this.answers.get(now, instance)
     return answer !== undefined && answer.atMs >= sinceMs
   }
 
-  private start(now: number, subject: Entry): Check {
+  private start(now: number, subject: MemberEntry): Suspicion {
     const {context} = this
     const wantedUntilMs = now + 2 * context.timing.checkMs
     const running = this.running.get(subject.instance)
     if (running) return Object.assign(running, {wantedUntilMs})
-    const check = new Check(now, subject, context.nonce(), wantedUntilMs)
+    const suspicion = new Suspicion(now, subject, context.nonce(), wantedUntilMs)
     context.counts.checksStarted++
-    this.running.set(subject.instance, check)
-    this.byNonce.set(check.nonce, check)
+    this.running.set(subject.instance, suspicion)
+    this.byNonce.set(suspicion.nonce, suspicion)
     this.dueAtMs = now
-    return check
+    return suspicion
   }
 
-  private end(check: Check): void {
-    this.running.delete(check.subject.instance)
-    this.byNonce.delete(check.nonce)
+  private end(suspicion: Suspicion): void {
+    this.running.delete(suspicion.subject.instance)
+    this.byNonce.delete(suspicion.nonce)
   }
 
-  private advance(now: number, check: Check): void {
-    const {courier, timing} = this.context
-    const {subject, nonce, verdict} = check
-    const unresolved = (check.owned || check.certainty === 'left') && this.replica.view.isAlive(subject.instance)
-    if (!unresolved && now >= check.wantedUntilMs) return this.end(check)
-    const round = check.round++
-    check.nextRoundAtMs = now + (timing.checkMs / ROUNDS) * (round > 2 * ROUNDS ? 2 : 1)
+  private advance(now: number, suspicion: Suspicion): void {
+    const {transport, timing} = this.context
+    const {subject, nonce, verdict} = suspicion
+    const unresolved = (suspicion.owned || suspicion.certainty === 'left') && this.store.view.isAlive(subject.instance)
+    if (!unresolved && now >= suspicion.wantedUntilMs) return this.end(suspicion)
+    const round = suspicion.round++
+    suspicion.nextRoundAtMs = now + (timing.checkMs / ROUNDS) * (round > 2 * ROUNDS ? 2 : 1)
     if (verdict === 'left') return
 
-    courier.send(now, subject, PING, {to: subject.instance, nonce})
+    transport.send(now, subject, PING, {to: subject.instance, nonce})
     // Nearly every check ends with its first ping, so all that costs more waits a round.
-    if (round % ROUNDS_BETWEEN_KNOCKS === 1) this.knock(check)
-    if (round % ROUNDS_BETWEEN_ASKS === 1 && check.owned) this.ask(now, check)
-    this.announce(now, check)
+    if (round % ROUNDS_BETWEEN_TCP_PROBES === 1) this.probePort(suspicion)
+    if (round % ROUNDS_BETWEEN_ASKS === 1 && suspicion.owned) this.requestIndirectProbes(now, suspicion)
+    this.announce(now, suspicion)
   }
 
-  private announce(now: number, check: Check): void {
-    const standing = check.verdict ?? check.isDoubted
-    if (standing === check.announced) return
-    check.announced = standing
+  private announce(now: number, suspicion: Suspicion): void {
+    const standing = suspicion.verdict ?? suspicion.isDoubted
+    if (standing === suspicion.announced) return
+    suspicion.announced = standing
     this.onFinding(now)
   }
 
-  private knock(check: Check): void {
-    const {courier, environment, timing} = this.context
-    const {subject, nonce} = check
+  private probePort(suspicion: Suspicion): void {
+    const {transport, environment, timing} = this.context
+    const {subject, nonce} = suspicion
     for (const {address} of pathsBetween(environment.network.adapters, subject.adapters)) {
-      environment.network.knock(address, timing.checkMs, (now, result) => {
+      environment.network.tcpProbe(address, timing.checkMs, (now, result) => {
         if (result === 'unreachable' || !this.byNonce.has(nonce)) return
-        const {verdict} = check
-        check.port = result
-        if (result === 'accepted' && !verdict) courier.sendByStream(now, address, PING, {to: subject.instance, nonce})
-        this.announce(now, check)
+        const {verdict} = suspicion
+        suspicion.port = result
+        if (result === 'accepted' && !verdict) transport.sendByStream(now, address, PING, {to: subject.instance, nonce})
+        this.announce(now, suspicion)
       })
     }
   }
 
   /** The member that would act on a DEATH is always asked, so that its own check runs alongside this one. */
-  private ask(now: number, check: Check): void {
+  private requestIndirectProbes(now: number, suspicion: Suspicion): void {
     const {context} = this
-    const {view} = this.replica
-    const {subject, nonce} = check
+    const {view} = this.store
+    const {subject, nonce} = suspicion
     if (!view.find(subject.instance)) return
-    const isThirdParty = ({instance}: Entry): boolean => instance !== context.instance && instance !== subject.instance
-    const isTrusted = (entry: Entry): boolean => isThirdParty(entry) && !this.of(entry.instance)?.isDoubted
-    const proven = [...check.helpers].flatMap((helper) => view.find(helper) ?? []).slice(0, RANDOM_HELPERS + 1)
+    const isThirdParty = ({instance}: MemberEntry): boolean =>
+      instance !== context.instance && instance !== subject.instance
+    const isTrusted = (entry: MemberEntry): boolean => isThirdParty(entry) && !this.of(entry.instance)?.isDoubted
+    const proven = [...suspicion.helpers].flatMap((helper) => view.find(helper) ?? []).slice(0, RANDOM_HELPERS + 1)
     const fresh = sample(context, view.alive.filter(isTrusted), RANDOM_HELPERS + 1 - Math.max(1, proven.length))
     for (const helper of new Set([view.succession.find(isTrusted), ...proven, ...fresh])) {
-      if (helper) context.courier.send(now, helper, CHECK, {to: helper.instance, subject: subject.instance, nonce})
+      if (helper) context.transport.send(now, helper, CHECK, {to: helper.instance, subject: subject.instance, nonce})
     }
-    check.hasHelpers = view.alive.some(isThirdParty)
+    suspicion.hasHelpers = view.alive.some(isThirdParty)
   }
 
-  private assist(now: number, {subject, nonce}: BodyOf<typeof CHECK>, from: Sender): Check | undefined {
-    const entry = this.replica.view.find(subject)
+  private probeIndirectly(now: number, {subject, nonce}: BodyOf<typeof CHECK>, from: Source): Suspicion | undefined {
+    const entry = this.store.view.find(subject)
     const isSelf = subject === this.context.instance
-    const check = entry && !isSelf ? this.start(now, entry) : undefined
-    if (check && check.askers.size < MAX_ASKERS) check.askers.set(from.instance, {sender: from, nonce})
-    this.context.courier.send(now, from, OPINION, {nonce, alive: isSelf, port: check?.port ?? 'unreachable'})
-    return check
+    const suspicion = entry && !isSelf ? this.start(now, entry) : undefined
+    if (suspicion && suspicion.requesters.size < MAX_REQUESTERS)
+      suspicion.requesters.set(from.instance, {sender: from, nonce})
+    this.context.transport.send(now, from, OPINION, {nonce, alive: isSelf, port: suspicion?.port ?? 'unreachable'})
+    return suspicion
   }
 
   /** A DEATH decides nothing by itself: it makes this member's own check count. */
-  private onDeath(now: number, death: BodyOf<typeof DEATH>, from: Sender): void {
-    const {replica} = this
-    replica.observe(now, from, death.stamp)
-    if (!replica.view.find(from.instance)) return void this.context.counts.ringMessagesIgnored++
-    if (!isPresent(replica.view.find(death.subject))) return replica.serve(now, from, death.stamp)
-    const check = this.assist(now, death, from)
-    if (!check) return
-    if (death.successor) return this.sight(now, check.subject, death.successor)
-    if (death.left) check.certainty = 'left'
-    check.owned = true
+  private onDeath(now: number, death: BodyOf<typeof DEATH>, from: Source): void {
+    const {store} = this
+    store.observe(now, from, death.stamp)
+    if (!store.view.find(from.instance)) return void this.context.counts.ringMessagesIgnored++
+    if (!isPresent(store.view.find(death.subject))) return store.serve(now, from, death.stamp)
+    const suspicion = this.probeIndirectly(now, death, from)
+    if (!suspicion) return
+    if (death.successor) return this.sight(now, suspicion.subject, death.successor)
+    if (death.left) suspicion.certainty = 'left'
+    suspicion.owned = true
     this.onFinding(now)
   }
 
-  private onPong(now: number, {nonce, name, stamp}: BodyOf<typeof PONG>, from: Sender): void {
-    const check = this.byNonce.get(nonce)
-    if (!check) return
-    if (from.instance === check.subject.instance) {
+  private onPong(now: number, {nonce, name, stamp}: BodyOf<typeof PONG>, from: Source): void {
+    const suspicion = this.byNonce.get(nonce)
+    if (!suspicion) return
+    if (from.instance === suspicion.subject.instance) {
       this.noteAlive(now, from.instance, from.stream ? undefined : from.adapter)
-      this.replica.observe(now, from, stamp)
-    } else if (name === check.subject.name) {
+      this.store.observe(now, from, stamp)
+    } else if (name === suspicion.subject.name) {
       const {instance, address} = from
-      check.certainty ??= 'replaced'
-      check.sight(now, {
+      suspicion.certainty ??= 'replaced'
+      suspicion.sight(now, {
         instance,
         address,
-        detectedBy: check.forMerge ? 'merge' : 'check',
-        witness: this.replica.self.name,
+        detectedBy: suspicion.forMerge ? 'merge' : 'check',
+        witness: this.store.self.name,
       })
       this.onFinding(now)
     } else {
-      check.usurped = true
+      suspicion.usurped = true
     }
   }
 
-  private onOpinion(now: number, {nonce, alive, port}: BodyOf<typeof OPINION>, from: Sender): void {
-    const check = this.byNonce.get(nonce)
-    if (!check) return
-    if (alive) return this.noteAlive(now, check.subject.instance)
-    check.helpers.add(from.instance)
-    if (check.port === 'unreachable' && check.round > ROUNDS_TO_DOUBT) check.port = port
-    this.announce(now, check)
+  private onOpinion(now: number, {nonce, alive, port}: BodyOf<typeof OPINION>, from: Source): void {
+    const suspicion = this.byNonce.get(nonce)
+    if (!suspicion) return
+    if (alive) return this.noteAlive(now, suspicion.subject.instance)
+    suspicion.helpers.add(from.instance)
+    if (suspicion.port === 'unreachable' && suspicion.round > ROUNDS_TO_DOUBT) suspicion.port = port
+    this.announce(now, suspicion)
   }
 }

@@ -1,24 +1,24 @@
-import type {Timed} from '../../io.js'
+import type {Tickable} from '../../io.js'
 import type {BodyOf} from '../../wire/message.js'
 import {HEARTBEAT, NOT_YOUR_NEIGHBOR} from '../../wire/messages/ring.js'
-import type {Entry} from '../../wire/messages/ring-fields.js'
+import type {MemberEntry} from '../../wire/messages/ring-fields.js'
 import type {Context} from '../context.js'
 import {silenceMs} from '../timing.js'
 import {openPaths, type Path} from '../transport/paths.js'
-import type {Sender} from '../transport/transport.js'
+import type {Source} from '../transport/transport.js'
 import {isPresent} from '../view/view.js'
-import type {Replica} from '../view/view-store.js'
-import type {Checks} from './failure-detector.js'
+import type {ViewStore} from '../view/view-store.js'
+import type {FailureDetector} from './failure-detector.js'
 
 const SILENCES_BEFORE_WARNING = 4
 
 interface Neighbor {
-  readonly entry: Entry
+  readonly entry: MemberEntry
   readonly path: Path
 }
 
 interface Watch {
-  readonly upstream: Entry
+  readonly upstream: MemberEntry
   silentAtMs: number
   /** Since its last heartbeat. */
   silences: number
@@ -28,31 +28,31 @@ export interface HeartbeatSink {
   /** The ring on this adapter has gone quiet. */
   silent(now: number, adapter: number): void
   /** A heartbeat came for an earlier holder of this address. */
-  mistaken(now: number, from: Sender): void
+  mistaken(now: number, from: Source): void
 }
 
 /** One ring for each adapter: beats to the downstream neighbour and watches the upstream one. */
-export class Heartbeats implements Timed {
+export class Heartbeats implements Tickable {
   private downstream: readonly Neighbor[] = []
   private watches: (Watch | undefined)[] = []
   private beatAtMs = Infinity
 
   constructor(
     private readonly context: Context,
-    private readonly replica: Replica,
-    private readonly checks: Checks,
+    private readonly store: ViewStore,
+    private readonly detector: FailureDetector,
     private readonly sink: HeartbeatSink,
   ) {
-    context.courier.on(HEARTBEAT, (now, heartbeat, from) => this.onHeartbeat(now, heartbeat, from))
-    context.courier.on(NOT_YOUR_NEIGHBOR, (now, denial, from) => this.onDenial(now, denial, from))
-    replica.onStep((now) => this.findNeighbors(now))
+    context.transport.on(HEARTBEAT, (now, heartbeat, from) => this.onHeartbeat(now, heartbeat, from))
+    context.transport.on(NOT_YOUR_NEIGHBOR, (now, denial, from) => this.onDenial(now, denial, from))
+    store.onStep((now) => this.findNeighbors(now))
   }
 
-  get downstreamNeighbors(): Entry[] {
+  get downstreamNeighbors(): MemberEntry[] {
     return this.downstream.map(({entry}) => entry)
   }
 
-  isUpstream({instance}: Entry): boolean {
+  isUpstream({instance}: MemberEntry): boolean {
     return this.watches.some((watch) => watch?.upstream.instance === instance)
   }
 
@@ -76,13 +76,13 @@ export class Heartbeats implements Timed {
     this.beatAtMs = now + timing.heartbeatMs
     for (const {entry, path} of this.downstream) {
       counts.heartbeatsSent++
-      const heartbeat = {to: entry.instance, stamp: this.replica.view.stamp}
+      const heartbeat = {to: entry.instance, stamp: this.store.view.stamp}
       environment.network.send(path.address, HEARTBEAT, heartbeat, path.adapter)
     }
   }
 
   private findNeighbors(now: number): void {
-    const {self, view} = this.replica
+    const {self, view} = this.store
     const {alive} = view
     const place = alive.indexOf(self)
     const nearest = (adapter: number, direction: number): Neighbor | undefined => {
@@ -109,48 +109,48 @@ export class Heartbeats implements Timed {
     watch.silences = 0
   }
 
-  private onHeartbeat(now: number, {to, stamp}: BodyOf<typeof HEARTBEAT>, from: Sender): void {
+  private onHeartbeat(now: number, {to, stamp}: BodyOf<typeof HEARTBEAT>, from: Source): void {
     if (to !== this.context.instance) {
-      const denial = {to: from.instance, meantFor: to, name: this.replica.self.name}
-      this.context.courier.send(now, from, NOT_YOUR_NEIGHBOR, denial)
+      const denial = {to: from.instance, meantFor: to, name: this.store.self.name}
+      this.context.transport.send(now, from, NOT_YOUR_NEIGHBOR, denial)
       return this.sink.mistaken(now, from)
     }
     const watch = this.watches[from.adapter]
     if (watch?.upstream.instance === from.instance) this.trust(now, watch)
-    if (this.checks.of(from.instance)) this.checks.noteAlive(now, from.instance, from.adapter)
-    this.replica.observe(now, from, stamp)
+    if (this.detector.of(from.instance)) this.detector.noteAlive(now, from.instance, from.adapter)
+    this.store.observe(now, from, stamp)
   }
 
   /** The three facts: it says that it is not in my ring, my view lists its address, and the instance differs. */
-  private onDenial(now: number, {to, meantFor, name}: BodyOf<typeof NOT_YOUR_NEIGHBOR>, from: Sender): void {
-    const listed = this.replica.view.find(meantFor)
+  private onDenial(now: number, {to, meantFor, name}: BodyOf<typeof NOT_YOUR_NEIGHBOR>, from: Source): void {
+    const listed = this.store.view.find(meantFor)
     if (to !== this.context.instance || !isPresent(listed) || from.instance === meantFor) {
       return void this.context.counts.ringMessagesIgnored++
     }
-    if (name !== listed.name) return void this.checks.suspect(now, listed)
+    if (name !== listed.name) return void this.detector.suspect(now, listed)
     const {instance, address} = from
-    this.checks.sight(now, listed, {
+    this.detector.sight(now, listed, {
       instance,
       address,
       detectedBy: 'not-your-neighbor',
-      witness: this.replica.self.name,
+      witness: this.store.self.name,
     })
   }
 
   private onSilence(now: number, watch: Watch, adapter: number): void {
     const periodMs = silenceMs(this.context.timing)
     const {upstream} = watch
-    const answer = this.checks.lastAnswer(now, upstream.instance)
+    const answer = this.detector.lastAnswer(now, upstream.instance)
     const aliveByDetour = answer !== undefined && answer.atMs >= now - periodMs && answer.adapter !== adapter
     watch.silences = aliveByDetour ? watch.silences + 1 : Math.min(watch.silences, 1)
     if (watch.silences === SILENCES_BEFORE_WARNING) this.warnOfBlock(upstream, adapter)
     watch.silentAtMs = now + periodMs
-    this.checks.suspect(now, upstream)
+    this.detector.suspect(now, upstream)
     this.sink.silent(now, adapter)
   }
 
-  private warnOfBlock(upstream: Entry, adapter: number): void {
-    const {name, adapters} = this.replica.self
+  private warnOfBlock(upstream: MemberEntry, adapter: number): void {
+    const {name, adapters} = this.store.self
     const {name: device, address} = adapters[adapter]!
     this.context.warn({
       code: 'DIRECTION_BLOCKED',

@@ -1,8 +1,8 @@
 import type {FailureCause} from '../../events.js'
-import type {KnockResult} from '../../io.js'
+import type {TcpProbeResult} from '../../io.js'
 import type {Instance} from '../../wire/fields.js'
-import type {Entry, Sighting} from '../../wire/messages/ring-fields.js'
-import type {Sender} from '../transport/transport.js'
+import type {MemberEntry, Sighting} from '../../wire/messages/ring-fields.js'
+import type {Source} from '../transport/transport.js'
 
 /** A check counts rounds of pings, not time, so a checker that is itself held up concludes nothing sooner. */
 export const ROUNDS = 20
@@ -10,17 +10,17 @@ export const ROUNDS = 20
 export const ROUNDS_TO_DOUBT = 4
 
 /** `replaced`: a new run of the same name answers at its address. */
-export type Verdict = FailureCause | 'left' | 'replaced'
+export type ProbeVerdict = FailureCause | 'left' | 'replaced'
 
 /** What one member has found out about one instance that it cannot hear. */
-export class Check {
+export class Suspicion {
   round = 0
   nextRoundAtMs: number
   /** This member acts on the verdict. Otherwise it only gives its opinion. */
   owned = false
   /** Only a merge wants to know. */
   forMerge = false
-  port: KnockResult = 'unreachable'
+  port: TcpProbeResult = 'unreachable'
   /** Somebody else has its address: another name, or a member of another cluster. */
   usurped = false
   /** Known at first hand, which no silence can change. */
@@ -28,23 +28,23 @@ export class Check {
   successor: Sighting | undefined
   sightedAtMs = Infinity
   /** The verdict, or else whether it was in doubt, when that was last made known. */
-  announced: Verdict | boolean = false
+  announced: ProbeVerdict | boolean = false
   /** Whether there was anybody to ask for an opinion. */
   hasHelpers = false
   /** Those that have given one. */
   readonly helpers = new Set<Instance>()
-  readonly askers = new Map<Instance, {readonly sender: Sender; readonly nonce: number}>()
+  readonly requesters = new Map<Instance, {readonly sender: Source; readonly nonce: number}>()
 
   constructor(
     now: number,
-    readonly subject: Entry,
+    readonly subject: MemberEntry,
     readonly nonce: number,
     public wantedUntilMs: number,
   ) {
     this.nextRoundAtMs = now
   }
 
-  get verdict(): Verdict | undefined {
+  get verdict(): ProbeVerdict | undefined {
     if (this.certainty) return this.certainty
     // The subject may be starting again on another port, so a usurper gives it the whole time.
     if (this.usurped) return this.round > ROUNDS ? 'crashed' : undefined

@@ -1,13 +1,13 @@
-import type {Timed} from '../../io.js'
+import type {Tickable} from '../../io.js'
 import {LIMITS} from '../../limits.js'
 import {RecentMap} from '../../util/recent-map.js'
 import type {Address} from '../../wire/address.js'
 import type {BodyOf} from '../../wire/message.js'
 import {PROCLAIM, REFERRAL} from '../../wire/messages/ring.js'
 import type {Context} from '../context.js'
-import type {Succession} from '../leader/election.js'
-import type {Recipient, Sender} from '../transport/transport.js'
-import type {Replica} from '../view/view-store.js'
+import type {Election} from '../leader/election.js'
+import type {Source, Target} from '../transport/transport.js'
+import type {ViewStore} from '../view/view-store.js'
 import {Seeds} from './seeds.js'
 
 const SEARCH_GAP_MS = 40
@@ -30,7 +30,7 @@ export interface DiscoverySink {
 }
 
 /** Sends PROCLAIM: quickly while this member looks for a ring, then for ever to find other rings. */
-export class Discovery implements Timed {
+export class Discovery implements Tickable {
   private readonly seeds: Seeds
   private readonly approachedAtMs = new RecentMap<Address, number>(1000, LIMITS.members)
   private proclaimAtMs: number
@@ -38,15 +38,15 @@ export class Discovery implements Timed {
 
   constructor(
     private readonly context: Context,
-    private readonly replica: Replica,
-    private readonly succession: Succession,
+    private readonly store: ViewStore,
+    private readonly succession: Election,
     private readonly heldUntilMs: number,
     private readonly sink: DiscoverySink,
   ) {
-    this.seeds = new Seeds(context, replica)
+    this.seeds = new Seeds(context, store)
     this.proclaimAtMs = heldUntilMs
-    context.courier.on(REFERRAL, (now, {to, stamp, leader}) => {
-      if (to !== context.instance || replica.view.covers(stamp)) return
+    context.transport.on(REFERRAL, (now, {to, stamp, leader}) => {
+      if (to !== context.instance || store.view.covers(stamp)) return
       this.keepLooking(now)
       this.approach(now, leader)
       sink.forked(now)
@@ -54,7 +54,7 @@ export class Discovery implements Timed {
   }
 
   get proclamation(): Proclamation {
-    const {self, view} = this.replica
+    const {self, view} = this.store
     return {name: self.name, stamp: view.stamp, size: this.succession.isOrphaned ? 0 : view.alive.length}
   }
 
@@ -65,16 +65,16 @@ export class Discovery implements Timed {
   }
 
   /** Proclaims to somebody who is known to be there. */
-  approach(now: number, to: Address | Sender): void {
+  approach(now: number, to: Address | Source): void {
     const key = typeof to === 'string' ? to : to.address
     if (now < this.heldUntilMs || now < (this.approachedAtMs.get(now, key) ?? -Infinity) + SEARCH_GAP_MS) return
     this.approachedAtMs.set(now, key, now)
-    this.context.courier.insist(now, to, PROCLAIM, this.proclamation)
+    this.context.transport.sendWithFallback(now, to, PROCLAIM, this.proclamation)
   }
 
   /** Proclaims to an address where anything or nothing may be. */
-  greet(now: number, to: Recipient): void {
-    if (now >= this.heldUntilMs) this.context.courier.send(now, to, PROCLAIM, this.proclamation)
+  greet(now: number, to: Target): void {
+    if (now >= this.heldUntilMs) this.context.transport.send(now, to, PROCLAIM, this.proclamation)
   }
 
   hurry(now: number): void {
@@ -82,12 +82,12 @@ export class Discovery implements Timed {
   }
 
   tick(now: number): void {
-    const {context, replica} = this
-    if (!replica.isFormed && this.proclaimsLeft-- === 0) this.sink.found(now)
-    this.proclaimAtMs = now + (replica.isFormed ? proclaimMs(context) : SEARCH_GAP_MS)
+    const {context, store} = this
+    if (!store.isFormed && this.proclaimsLeft-- === 0) this.sink.found(now)
+    this.proclaimAtMs = now + (store.isFormed ? proclaimMs(context) : SEARCH_GAP_MS)
     this.seeds.eachPeer((at, address) => this.greet(at, address))
-    if (replica.isFormed && !replica.isLeader) return
-    context.courier.multicast(PROCLAIM, this.proclamation)
+    if (store.isFormed && !store.isLeader) return
+    context.transport.multicast(PROCLAIM, this.proclamation)
     for (const address of this.seeds.nextDeparted()) this.greet(now, address)
   }
 

@@ -1,18 +1,18 @@
-import type {Timed} from '../../io.js'
+import type {Tickable} from '../../io.js'
 import {FAREWELL, LEAVE} from '../../wire/messages/ring.js'
 import type {Context} from '../context.js'
-import type {Checks} from '../detector/failure-detector.js'
+import type {FailureDetector} from '../detector/failure-detector.js'
 import type {Heartbeats} from '../detector/heartbeats.js'
 import {ROUNDS} from '../detector/suspicion.js'
-import type {Succession} from '../leader/election.js'
-import type {Sender} from '../transport/transport.js'
+import type {Election} from '../leader/election.js'
+import type {Source} from '../transport/transport.js'
 import {isPresent} from '../view/view.js'
-import type {Replica} from '../view/view-store.js'
+import type {ViewStore} from '../view/view-store.js'
 
 const GIVE_UP_MS = 1000
 
 /** Clean goodbyes: this member's own, and those of others. */
-export class Farewell implements Timed {
+export class Leave implements Tickable {
   isLeaving = false
   private waiting: ((now: number) => void)[] = []
   private sendAtMs = Infinity
@@ -20,13 +20,13 @@ export class Farewell implements Timed {
 
   constructor(
     private readonly context: Context,
-    private readonly replica: Replica,
-    private readonly checks: Checks,
-    private readonly succession: Succession,
+    private readonly store: ViewStore,
+    private readonly detector: FailureDetector,
+    private readonly succession: Election,
     private readonly heartbeats: Heartbeats,
   ) {
-    context.courier.on(LEAVE, (now, {asks}, from) => this.onLeave(now, asks, from))
-    context.courier.on(FAREWELL, (now, {to}) => to === context.instance && this.finish(now))
+    context.transport.on(LEAVE, (now, {asks}, from) => this.onLeave(now, asks, from))
+    context.transport.on(FAREWELL, (now, {to}) => to === context.instance && this.finish(now))
   }
 
   leave(now: number, done: (now: number) => void): void {
@@ -39,27 +39,27 @@ export class Farewell implements Timed {
 
   /** The downstream neighbour is told too: should the leader be gone, it reports the goodbye rather than a crash. */
   tick(now: number): void {
-    const {courier, timing} = this.context
-    const heir = this.succession.heir()
+    const {transport, timing} = this.context
+    const nextLeader = this.succession.nextLeader()
     this.sendAtMs = Math.min(this.giveUpAtMs, now + timing.checkMs / ROUNDS)
-    courier.multicast(LEAVE, {asks: false})
-    for (const neighbor of this.heartbeats.downstreamNeighbors) courier.send(now, neighbor, LEAVE, {asks: false})
-    if (!heir || now >= this.giveUpAtMs) return this.finish(now)
-    courier.insist(now, heir, LEAVE, {asks: true})
-    this.checks.suspect(now, heir)
+    transport.multicast(LEAVE, {asks: false})
+    for (const neighbor of this.heartbeats.downstreamNeighbors) transport.send(now, neighbor, LEAVE, {asks: false})
+    if (!nextLeader || now >= this.giveUpAtMs) return this.finish(now)
+    transport.sendWithFallback(now, nextLeader, LEAVE, {asks: true})
+    this.detector.suspect(now, nextLeader)
   }
 
   nextDeadline(): number {
     return this.sendAtMs
   }
 
-  private onLeave(now: number, asks: boolean, from: Sender): void {
-    const {courier} = this.context
-    const leaver = this.replica.view.find(from.instance)
-    if (isPresent(leaver)) this.checks.noteLeft(now, leaver)
+  private onLeave(now: number, asks: boolean, from: Source): void {
+    const {transport} = this.context
+    const leaver = this.store.view.find(from.instance)
+    if (isPresent(leaver)) this.detector.noteLeft(now, leaver)
     if (!asks) return
-    if (!isPresent(leaver)) courier.send(now, from, FAREWELL, {to: from.instance})
-    else if (this.isLeaving) courier.send(now, from, LEAVE, {asks: false})
+    if (!isPresent(leaver)) transport.send(now, from, FAREWELL, {to: from.instance})
+    else if (this.isLeaving) transport.send(now, from, LEAVE, {asks: false})
   }
 
   private finish(now: number): void {

@@ -1,18 +1,18 @@
 // Decides one name's entry when two views meet. No clock is trusted and no claim of life is believed unchecked.
 import {LIMITS} from '../../limits.js'
 import type {Instance} from '../../wire/fields.js'
-import type {Entry} from '../../wire/messages/ring-fields.js'
-import type {Verdict} from '../detector/suspicion.js'
+import type {MemberEntry} from '../../wire/messages/ring-fields.js'
+import type {ProbeVerdict} from '../detector/suspicion.js'
 import {isPresent, retires} from '../view/view.js'
 
 const EARLIER_RUNS_KEPT = 8
 
-export type Evidence = Verdict | 'alive'
+export type Evidence = ProbeVerdict | 'alive'
 /** Undefined while the check of that instance is still running. */
-export type Inquire = (entry: Entry) => Evidence | undefined
+export type Inquire = (entry: MemberEntry) => Evidence | undefined
 
 /** The entry in the state that the evidence shows. */
-export function withEvidence(entry: Entry, evidence: Evidence, atMs: number): Entry {
+export function withEvidence(entry: MemberEntry, evidence: Evidence, atMs: number): MemberEntry {
   const next = {...entry, revision: entry.revision + 1, changedAtMs: atMs, cause: null}
   if (evidence === 'alive' || evidence === 'stalled' || evidence === 'left') {
     return evidence === entry.state ? entry : {...next, state: evidence}
@@ -21,7 +21,7 @@ export function withEvidence(entry: Entry, evidence: Evidence, atMs: number): En
 }
 
 /** Moves an entry from one ring's clock to another's. */
-export function shifted(entry: Entry, byMs: number): Entry {
+export function shifted(entry: MemberEntry, byMs: number): MemberEntry {
   return {
     ...entry,
     startedAtMs: entry.startedAtMs + byMs,
@@ -31,8 +31,13 @@ export function shifted(entry: Entry, byMs: number): Entry {
 }
 
 /** Returns `ours` itself when it stands unchanged, and undefined when evidence is still missing. */
-export function reconcile(ours: Entry | undefined, theirs: Entry, inquire: Inquire, atMs: number): Entry | undefined {
-  const confirmed = (entry: Entry): Entry | undefined => {
+export function mergeEntry(
+  ours: MemberEntry | undefined,
+  theirs: MemberEntry,
+  inquire: Inquire,
+  atMs: number,
+): MemberEntry | undefined {
+  const confirmed = (entry: MemberEntry): MemberEntry | undefined => {
     if (entry === ours || !isPresent(entry)) return entry
     const evidence = inquire(entry)
     return evidence && withEvidence(entry, evidence, atMs)
@@ -60,7 +65,7 @@ export function reconcile(ours: Entry | undefined, theirs: Entry, inquire: Inqui
   return oursWins ? succeeding(ours, theirs, theirFate) : succeeding(confirmed(theirs)!, ours, ourFate)
 }
 
-function sameRun(ours: Entry, theirs: Entry, inquire: Inquire, atMs: number): Entry | undefined {
+function sameRun(ours: MemberEntry, theirs: MemberEntry, inquire: Inquire, atMs: number): MemberEntry | undefined {
   const bulletin = theirs.bulletin.edition > ours.bulletin.edition ? theirs.bulletin : ours.bulletin
   const known = withAncestry(bulletin === ours.bulletin ? ours : {...ours, bulletin}, theirs)
   if (ours.state === theirs.state || ours.state === 'left') return known
@@ -75,16 +80,16 @@ function sameRun(ours: Entry, theirs: Entry, inquire: Inquire, atMs: number): En
 }
 
 /** Each side has seen the other's run superseded by its own. Neither may return, so both must go. */
-function retireBoth(ours: Entry, theirs: Entry, atMs: number): Entry {
+function retireBoth(ours: MemberEntry, theirs: MemberEntry, atMs: number): MemberEntry {
   const entry = withAncestry(ours, theirs)
   return isPresent(entry) ? withEvidence(entry, 'crashed', atMs) : entry
 }
 
-function lastFate({state, cause}: Entry): Evidence {
+function lastFate({state, cause}: MemberEntry): Evidence {
   return state === 'left' ? 'left' : (cause ?? 'unreachable')
 }
 
-function succeeding(run: Entry, earlier: Entry, fate: Evidence): Entry {
+function succeeding(run: MemberEntry, earlier: MemberEntry, fate: Evidence): MemberEntry {
   const mayLive = fate === 'stalled' || fate === 'unreachable'
   return withAncestry(run, {
     ...earlier,
@@ -96,7 +101,7 @@ function succeeding(run: Entry, earlier: Entry, fate: Evidence): Entry {
 }
 
 /** Adds what `other` knows of the name's past. */
-function withAncestry(entry: Entry, other: Entry): Entry {
+function withAncestry(entry: MemberEntry, other: MemberEntry): MemberEntry {
   const {restarts, restartedAtMs} = other.restarts > entry.restarts ? other : entry
   const retired = union(other.retired, entry.retired)
   const unburied = union(other.unburied, entry.unburied)

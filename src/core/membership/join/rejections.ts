@@ -1,8 +1,8 @@
 import type {Failure} from '../../errors.js'
 import {LIMITS} from '../../limits.js'
-import type {Entry} from '../../wire/messages/ring-fields.js'
+import type {MemberEntry} from '../../wire/messages/ring-fields.js'
 
-export function nameTaken(holder: Entry): Failure {
+export function nameTaken(holder: MemberEntry): Failure {
   return {
     code: 'NAME_TAKEN',
     message: `The name "${holder.name}" is held by ${describe(holder)}, which still answers.`,
@@ -10,7 +10,7 @@ export function nameTaken(holder: Entry): Failure {
   }
 }
 
-export function superseded(successor: Entry): Failure {
+export function superseded(successor: MemberEntry): Failure {
   return {
     code: 'SUPERSEDED',
     message: `This run of "${successor.name}" has been superseded: the cluster gave its name to ${describe(successor)}.`,
@@ -24,6 +24,6 @@ export const RING_FULL: Failure = {
   suggestions: ['Split the fleet with --cluster.'],
 }
 
-function describe({instance, adapters}: Entry): string {
+function describe({instance, adapters}: MemberEntry): string {
   return `instance ${instance} at ${adapters[0]!.address}`
 }

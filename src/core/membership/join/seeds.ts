@@ -2,7 +2,7 @@ import {LIMITS} from '../../limits.js'
 import type {Address} from '../../wire/address.js'
 import type {Context} from '../context.js'
 import {isPresent} from '../view/view.js'
-import type {Replica, Step} from '../view/view-store.js'
+import type {Step, ViewStore} from '../view/view-store.js'
 
 const DEPARTED_PER_ROUND = 32
 
@@ -15,15 +15,15 @@ export class Seeds {
 
   constructor(
     private readonly context: Context,
-    private readonly replica: Replica,
+    private readonly store: ViewStore,
   ) {
-    replica.onStep((now, step) => this.remember(now, step))
+    store.onStep((now, step) => this.remember(now, step))
   }
 
   /** Names are resolved anew each time, since the host behind one may have changed. */
   eachPeer(visit: (now: number, address: Address) => void): void {
-    const {site, network} = this.context.environment
-    for (const peer of site.peers) {
+    const {clusterConfig, network} = this.context.environment
+    for (const peer of clusterConfig.peers) {
       if (this.resolving.has(peer)) continue
       this.resolving.add(peer)
       network.resolve(peer, (now, addresses) => {
@@ -43,14 +43,14 @@ export class Seeds {
   }
 
   private isInRing(address: Address): boolean {
-    this.occupied ??= new Set(this.replica.view.alive.flatMap(({adapters}) => adapters.map((own) => own.address)))
+    this.occupied ??= new Set(this.store.view.alive.flatMap(({adapters}) => adapters.map((own) => own.address)))
     return this.occupied.has(address)
   }
 
   private remember(now: number, {changes}: Step): void {
     this.occupied = undefined
     for (const {before, after} of changes) {
-      const expired = !after && before && this.replica.ringTime(now) - before.changedAtMs >= LIMITS.departedMs - 60_000
+      const expired = !after && before && this.store.ringTime(now) - before.changedAtMs >= LIMITS.departedMs - 60_000
       if (!expired) for (const {address} of before?.adapters ?? []) this.departed.delete(address)
       if (after && !isPresent(after)) for (const {address} of after.adapters) this.departed.add(address)
     }

@@ -1,10 +1,10 @@
-import type {Timed} from '../../io.js'
+import type {Tickable} from '../../io.js'
 import {DEATH} from '../../wire/messages/ring.js'
-import type {Entry} from '../../wire/messages/ring-fields.js'
+import type {MemberEntry} from '../../wire/messages/ring-fields.js'
 import {type Context, sample} from '../context.js'
-import type {Checks} from '../detector/failure-detector.js'
-import {type Check, ROUNDS} from '../detector/suspicion.js'
-import type {Replica} from '../view/view-store.js'
+import type {FailureDetector} from '../detector/failure-detector.js'
+import {ROUNDS, type Suspicion} from '../detector/suspicion.js'
+import type {ViewStore} from '../view/view-store.js'
 
 /** For each senior in doubt, this many more are checked at once, so a dead rack of them costs few steps. */
 const WIDENING = 4
@@ -12,8 +12,8 @@ const REPORTS_BEFORE_RELAY = 5
 const CHECKS_BEFORE_SELF_RULE = 5
 
 /** Knows who should act on a verdict, and keeps telling that member until the view shows it. */
-export class Succession implements Timed {
-  private readonly reports = new WeakMap<Check, number>()
+export class Election implements Tickable {
+  private readonly reports = new WeakMap<Suspicion, number>()
   private reportAtMs = Infinity
   private reportedAtMs = -Infinity
   private orphanedAtMs = Infinity
@@ -21,28 +21,28 @@ export class Succession implements Timed {
 
   constructor(
     private readonly context: Context,
-    private readonly replica: Replica,
-    private readonly checks: Checks,
+    private readonly store: ViewStore,
+    private readonly detector: FailureDetector,
   ) {}
 
   /** This member has found its leader gone, and no view says so yet. */
   get isOrphaned(): boolean {
-    const {leader} = this.replica.view
+    const {leader} = this.store.view
     return leader !== undefined && this.isGone(leader)
   }
 
   /** Whether this member may issue views: it leads, or everybody ahead of it is gone, or none of them takes over. */
   isActing(now: number): boolean {
-    const {replica, context} = this
-    if (!replica.isFormed || now < this.abstainUntilMs) return false
-    if (replica.isLeader || !this.isOrphaned) return replica.isLeader
+    const {store, context} = this
+    if (!store.isFormed || now < this.abstainUntilMs) return false
+    if (store.isLeader || !this.isOrphaned) return store.isLeader
     if (now >= this.orphanedAtMs + CHECKS_BEFORE_SELF_RULE * context.timing.checkMs) return true
-    return replica.view.succession.find((entry) => !this.isGone(entry))?.instance === context.instance
+    return store.view.succession.find((entry) => !this.isGone(entry))?.instance === context.instance
   }
 
   /** The first in the order of succession, other than this member, that is not in doubt. */
-  heir(): Entry | undefined {
-    return this.replica.view.succession.find((entry) => entry.instance !== this.context.instance && this.isSound(entry))
+  nextLeader(): MemberEntry | undefined {
+    return this.store.view.succession.find((entry) => entry.instance !== this.context.instance && this.isSound(entry))
   }
 
   abstainUntil(untilMs: number): void {
@@ -54,16 +54,16 @@ export class Succession implements Timed {
   }
 
   tick(now: number): void {
-    const {view} = this.replica
-    const open = [...this.checks.all].filter((check) => this.isOpen(check))
+    const {view} = this.store
+    const open = [...this.detector.all].filter((suspicion) => this.isOpen(suspicion))
     this.orphanedAtMs = this.isOrphaned ? Math.min(this.orphanedAtMs, now) : Infinity
     this.reportAtMs = open.length > 0 ? now + 2 * this.roundMs : Infinity
     if (open.length === 0 || this.isActing(now)) return
     this.reportedAtMs = now
     this.checkSeniors(now)
-    const heir = view.succession.find((entry) => this.isSound(entry))
-    if (!heir || heir.instance === this.context.instance) return
-    for (const check of open) if (check.verdict || check.successor) this.report(now, check, heir)
+    const nextLeader = view.succession.find((entry) => this.isSound(entry))
+    if (!nextLeader || nextLeader.instance === this.context.instance) return
+    for (const suspicion of open) if (suspicion.verdict || suspicion.successor) this.report(now, suspicion, nextLeader)
   }
 
   nextDeadline(): number {
@@ -74,47 +74,47 @@ export class Succession implements Timed {
     return this.context.timing.checkMs / ROUNDS
   }
 
-  private isOpen({owned, isDoubted, subject}: Check): boolean {
-    return owned && isDoubted && this.replica.view.isAlive(subject.instance)
+  private isOpen({owned, isDoubted, subject}: Suspicion): boolean {
+    return owned && isDoubted && this.store.view.isAlive(subject.instance)
   }
 
-  private isGone({instance}: Entry): boolean {
-    const check = this.checks.of(instance)
-    return check?.verdict === 'left' || (check?.verdict !== undefined && check.owned)
+  private isGone({instance}: MemberEntry): boolean {
+    const suspicion = this.detector.of(instance)
+    return suspicion?.verdict === 'left' || (suspicion?.verdict !== undefined && suspicion.owned)
   }
 
-  private isSound({instance}: Entry): boolean {
-    return !this.checks.of(instance)?.isDoubted
+  private isSound({instance}: MemberEntry): boolean {
+    return !this.detector.of(instance)?.isDoubted
   }
 
   private checkSeniors(now: number): void {
     let allowance = 1
-    for (const senior of this.replica.view.succession) {
+    for (const senior of this.store.view.succession) {
       if (senior.instance === this.context.instance || allowance-- === 0) return
-      const check = this.checks.suspect(now, senior, now - this.context.timing.checkMs / 2)
-      if (!check) return
-      if (check.isDoubted) allowance += WIDENING
+      const suspicion = this.detector.suspect(now, senior, now - this.context.timing.checkMs / 2)
+      if (!suspicion) return
+      if (suspicion.isDoubted) allowance += WIDENING
     }
   }
 
-  private report(now: number, check: Check, heir: Entry): void {
-    const {context, replica} = this
-    const {subject, nonce, successor = null} = check
+  private report(now: number, suspicion: Suspicion, nextLeader: MemberEntry): void {
+    const {context, store} = this
+    const {subject, nonce, successor = null} = suspicion
     const death = {
       subject: subject.instance,
       nonce,
-      stamp: replica.view.stamp,
-      left: check.verdict === 'left',
+      stamp: store.view.stamp,
+      left: suspicion.verdict === 'left',
       successor,
     }
-    const reports = (this.reports.get(check) ?? 0) + 1
-    this.reports.set(check, reports)
+    const reports = (this.reports.get(suspicion) ?? 0) + 1
+    this.reports.set(suspicion, reports)
     context.counts.deathsSent++
-    context.courier.insist(now, heir, DEATH, {to: heir.instance, ...death})
+    context.transport.sendWithFallback(now, nextLeader, DEATH, {to: nextLeader.instance, ...death})
     if (reports !== REPORTS_BEFORE_RELAY) return
     // The way to the leader may be blocked from here alone.
-    const helpers = [...check.helpers].flatMap((helper) => replica.view.find(helper) ?? [])
+    const helpers = [...suspicion.helpers].flatMap((helper) => store.view.find(helper) ?? [])
     for (const relay of sample(context, helpers, 1))
-      context.courier.send(now, relay, DEATH, {to: relay.instance, ...death})
+      context.transport.send(now, relay, DEATH, {to: relay.instance, ...death})
   }
 }

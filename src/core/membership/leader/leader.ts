@@ -1,47 +1,47 @@
-import type {Timed} from '../../io.js'
+import type {Tickable} from '../../io.js'
 import type {Instance} from '../../wire/fields.js'
 import {BULLETIN, CHANGES, FAREWELL} from '../../wire/messages/ring.js'
-import type {Bulletin, Delta} from '../../wire/messages/ring-fields.js'
+import type {Delta, MemberMeta} from '../../wire/messages/ring-fields.js'
 import type {Context} from '../context.js'
-import type {Checks} from '../detector/failure-detector.js'
-import type {Check} from '../detector/suspicion.js'
-import type {Admissions} from '../join/join-coordinator.js'
+import type {FailureDetector} from '../detector/failure-detector.js'
+import type {Suspicion} from '../detector/suspicion.js'
+import type {JoinCoordinator} from '../join/join-coordinator.js'
 import {withEvidence} from '../join/merge.js'
 import {isPresent, type View} from '../view/view.js'
-import {Draft} from '../view/view-builder.js'
-import type {Replica} from '../view/view-store.js'
-import type {Succession} from './election.js'
+import {ViewBuilder} from '../view/view-builder.js'
+import type {ViewStore} from '../view/view-store.js'
+import type {Election} from './election.js'
 
 /** The first change goes out at once; those that follow within this time share a view. */
 const BATCH_MS = 10
 const CHECKS_FOR_A_SUCCESSOR = 2
 
 /** What a member does while it may issue views: turns verdicts, applicants and bulletins into the next one. */
-export class Leadership implements Timed {
-  private readonly bulletins = new Map<Instance, Bulletin>()
+export class Leader implements Tickable {
+  private readonly bulletins = new Map<Instance, MemberMeta>()
   private readonly forgotten = new Set<string>()
   private reviewAtMs = Infinity
   private reviewedAtMs = -Infinity
 
   constructor(
     private readonly context: Context,
-    private readonly replica: Replica,
-    private readonly checks: Checks,
-    private readonly succession: Succession,
-    private readonly admissions: Admissions,
+    private readonly store: ViewStore,
+    private readonly detector: FailureDetector,
+    private readonly succession: Election,
+    private readonly joins: JoinCoordinator,
   ) {
-    context.courier.on(BULLETIN, (now, bulletin, from) => this.post(now, from.instance, bulletin))
+    context.transport.on(BULLETIN, (now, bulletin, from) => this.updateMeta(now, from.instance, bulletin))
   }
 
   found(now: number): void {
-    this.replica.issue(now, this.newDraft(now).finish()!)
+    this.store.issue(now, this.newBuilder(now).finish()!)
     this.wake(now)
   }
 
-  post(now: number, instance: Instance, bulletin: Bulletin): void {
-    const listed = this.replica.view.find(instance)
+  updateMeta(now: number, instance: Instance, bulletin: MemberMeta): void {
+    const listed = this.store.view.find(instance)
     const known = this.bulletins.get(instance) ?? listed?.bulletin
-    if (!this.replica.isLeader || !known || bulletin.edition <= known.edition) return
+    if (!this.store.isLeader || !known || bulletin.edition <= known.edition) return
     this.bulletins.set(instance, bulletin)
     this.wake(now)
   }
@@ -56,10 +56,10 @@ export class Leadership implements Timed {
   }
 
   tick(now: number): void {
-    const {replica, succession} = this
-    this.reviewAtMs = replica.isLeader || succession.isOrphaned ? now + this.context.timing.heartbeatMs : Infinity
+    const {store, succession} = this
+    this.reviewAtMs = store.isLeader || succession.isOrphaned ? now + this.context.timing.heartbeatMs : Infinity
     if (succession.isActing(now)) return this.review(now)
-    this.admissions.clear()
+    this.joins.clear()
     this.bulletins.clear()
     this.forgotten.clear()
   }
@@ -68,89 +68,89 @@ export class Leadership implements Timed {
     return this.reviewAtMs
   }
 
-  private newDraft(now: number): Draft {
-    return new Draft(this.replica.view, this.context.instance, this.replica.ringTime(now))
+  private newBuilder(now: number): ViewBuilder {
+    return new ViewBuilder(this.store.view, this.context.instance, this.store.ringTime(now))
   }
 
   private review(now: number): void {
-    const {replica} = this
-    const earlier = replica.view
-    const draft = this.newDraft(now)
-    const admitted = this.admissions.admit(now, draft)
-    for (const check of [...this.checks.all]) this.judge(now, draft, check)
-    this.watchStalled(now, draft)
-    this.applyRequests(draft)
-    draft.expire()
-    const delta = draft.finish()
+    const {store} = this
+    const earlier = store.view
+    const builder = this.newBuilder(now)
+    const admitted = this.joins.admit(now, builder)
+    for (const suspicion of [...this.detector.all]) this.judge(now, builder, suspicion)
+    this.watchStalled(now, builder)
+    this.applyRequests(builder)
+    builder.expire()
+    const delta = builder.finish()
     if (delta) {
       this.reviewedAtMs = now
-      replica.issue(now, delta)
+      store.issue(now, delta)
       this.publish(now, delta, earlier)
       if (earlier.stamp.leader !== this.context.instance) this.takeOver(now, earlier)
     }
-    for (const {from, stamp} of admitted) replica.serve(now, from, stamp)
+    for (const {from, stamp} of admitted) store.serve(now, from, stamp)
   }
 
-  private judge(now: number, draft: Draft, check: Check): void {
-    const {subject, successor, verdict} = check
-    const entry = draft.get(subject.name)
-    if (entry?.instance !== subject.instance || !isPresent(entry) || !(check.owned || verdict === 'left')) return
+  private judge(now: number, builder: ViewBuilder, suspicion: Suspicion): void {
+    const {subject, successor, verdict} = suspicion
+    const entry = builder.get(subject.name)
+    if (entry?.instance !== subject.instance || !isPresent(entry) || !(suspicion.owned || verdict === 'left')) return
     // The old run stays listed until the new one can take its place in the same view, so that nobody sees it fail.
     const patienceMs = CHECKS_FOR_A_SUCCESSOR * this.context.timing.checkMs
-    if (successor && verdict !== 'left' && now < check.sightedAtMs + patienceMs) {
-      return this.admissions.invite(now, successor.instance, successor.address, false)
+    if (successor && verdict !== 'left' && now < suspicion.sightedAtMs + patienceMs) {
+      return this.joins.invite(now, successor.instance, successor.address, false)
     }
     const isWaitedOut = entry.state === 'stalled' && verdict === 'unreachable'
-    if (verdict && !isWaitedOut) draft.put(withEvidence(entry, verdict, draft.atMs))
+    if (verdict && !isWaitedOut) builder.put(withEvidence(entry, verdict, builder.atMs))
   }
 
   /** Heartbeats bypass a stalled member, so the leader watches it. */
-  private watchStalled(now: number, draft: Draft): void {
-    for (const entry of this.replica.view.entries.values()) {
-      if (entry.state !== 'stalled' || draft.get(entry.name) !== entry) continue
-      const stalledForMs = draft.atMs - entry.changedAtMs
-      const check = this.checks.suspect(now, entry, now - stalledForMs + 1)
-      if (!check) draft.put(withEvidence(entry, 'alive', draft.atMs))
-      else if (check.isDoubted && stalledForMs >= this.context.timing.stallMs) {
-        draft.put({...withEvidence(entry, 'unreachable', draft.atMs), cause: 'stalled'})
+  private watchStalled(now: number, builder: ViewBuilder): void {
+    for (const entry of this.store.view.entries.values()) {
+      if (entry.state !== 'stalled' || builder.get(entry.name) !== entry) continue
+      const stalledForMs = builder.atMs - entry.changedAtMs
+      const suspicion = this.detector.suspect(now, entry, now - stalledForMs + 1)
+      if (!suspicion) builder.put(withEvidence(entry, 'alive', builder.atMs))
+      else if (suspicion.isDoubted && stalledForMs >= this.context.timing.stallMs) {
+        builder.put({...withEvidence(entry, 'unreachable', builder.atMs), cause: 'stalled'})
       }
     }
   }
 
-  private applyRequests(draft: Draft): void {
+  private applyRequests(builder: ViewBuilder): void {
     for (const [instance, bulletin] of this.bulletins) {
-      const entry = draft.get(this.replica.view.find(instance)?.name ?? '')
-      if (entry?.instance === instance && bulletin.edition > entry.bulletin.edition) draft.put({...entry, bulletin})
+      const entry = builder.get(this.store.view.find(instance)?.name ?? '')
+      if (entry?.instance === instance && bulletin.edition > entry.bulletin.edition) builder.put({...entry, bulletin})
     }
-    for (const name of this.forgotten) if (!isPresent(draft.get(name))) draft.remove(name)
+    for (const name of this.forgotten) if (!isPresent(builder.get(name))) builder.remove(name)
     this.bulletins.clear()
     this.forgotten.clear()
   }
 
   private publish(now: number, delta: Delta, earlier: View): void {
-    const {courier, counts, environment, instance} = this.context
-    const {view} = this.replica
+    const {transport, counts, environment, instance} = this.context
+    const {view} = this.store
     counts.viewsIssued++
-    const changes = {stamp: view.stamp, clockMs: this.replica.ringTime(now), deltas: [delta]}
+    const changes = {stamp: view.stamp, clockMs: this.store.ringTime(now), deltas: [delta]}
     // A delta too long for the group is announced there by its stamp, and fetched.
-    if (!courier.multicast(CHANGES, changes)) courier.multicast(CHANGES, {...changes, deltas: []})
+    if (!transport.multicast(CHANGES, changes)) transport.multicast(CHANGES, {...changes, deltas: []})
     for (const member of view.alive) {
-      const needsUnicast = member.bulletin.deaf || !environment.site.multicast
+      const needsUnicast = member.bulletin.deaf || !environment.clusterConfig.multicast
       if (needsUnicast && member.instance !== instance && earlier.isAlive(member.instance)) {
-        courier.send(now, member, CHANGES, changes)
+        transport.send(now, member, CHANGES, changes)
       }
     }
     for (const entry of delta.entries) {
       if (entry.state === 'left' && earlier.isAlive(entry.instance))
-        courier.send(now, entry, FAREWELL, {to: entry.instance})
+        transport.send(now, entry, FAREWELL, {to: entry.instance})
     }
   }
 
   /** A new leader has no roster yet to tell it who fell with the old one, so it asks everybody. */
   private takeOver(now: number, earlier: View): void {
-    const {view} = this.replica
+    const {view} = this.store
     this.context.counts.takeovers++
     const deposed = view.find(earlier.stamp.leader)
-    if (deposed && deposed.state !== 'left') for (const member of view.alive) this.checks.suspect(now, member)
+    if (deposed && deposed.state !== 'left') for (const member of view.alive) this.detector.suspect(now, member)
   }
 }

@@ -1,4 +1,4 @@
-import type {Timed} from '../../io.js'
+import type {Tickable} from '../../io.js'
 import {LIMITS} from '../../limits.js'
 import type {Address} from '../../wire/address.js'
 import type {Instance, Role} from '../../wire/fields.js'
@@ -16,7 +16,7 @@ interface RosterEntry {
 }
 
 /** The working and listening lists. No timer for each member: an announcement and the swap are both O(1). */
-export class Roster implements Timed {
+export class Roster implements Tickable {
   private lists = {working: new Map<string, RosterEntry>(), listening: new Map<string, RosterEntry>()}
   private swapAtMs: number
 

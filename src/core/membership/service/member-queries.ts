@@ -1,50 +1,50 @@
 import {MusterError} from '../../errors.js'
-import type {Station} from '../../node/endpoint.js'
+import type {Endpoint} from '../../node/endpoint.js'
 import {hostOf} from '../../wire/address.js'
-import {FORGET, IDENTIFY, MEMBERS, type Roll} from '../../wire/messages/agent.js'
-import type {Entry} from '../../wire/messages/ring-fields.js'
+import {FORGET, IDENTIFY, type MemberList, MEMBERS} from '../../wire/messages/agent.js'
+import type {MemberEntry} from '../../wire/messages/ring-fields.js'
 import type {Ring} from '../ring.js'
 import {bestAddress, openPaths} from '../transport/paths.js'
 import {isPresent} from '../view/view.js'
-import type {Replica} from '../view/view-store.js'
+import type {ViewStore} from '../view/view-store.js'
 
 const FORGOTTEN_WITHIN_MS = 50
 
 /** Answers `members`, `members forget` and `probe --member`. */
-export function serveMemberQueries(station: Station, startMs: number, {replica, leadership}: Ring): void {
+export function serveMemberQueries(endpoint: Endpoint, startMs: number, {store, leadership}: Ring): void {
   const notNow = (why: string): MusterError =>
-    new MusterError('NOT_SERVED', `${station.name} ${why}.`, ['Try again in a moment.'])
+    new MusterError('NOT_SERVED', `${endpoint.name} ${why}.`, ['Try again in a moment.'])
 
-  station.onRequest(IDENTIFY, (now, _question, reply) =>
-    reply({name: station.name, instance: station.instance, uptimeMs: Math.round(now - startMs)}),
+  endpoint.onRequest(IDENTIFY, (now, _question, reply) =>
+    reply({name: endpoint.name, instance: endpoint.instance, uptimeMs: Math.round(now - startMs)}),
   )
-  station.onRequest(MEMBERS, (now, {adapter}, reply) =>
-    reply(replica.isFormed ? roll(now, replica, adapter) : notNow('is still looking for its ring')),
+  endpoint.onRequest(MEMBERS, (now, {adapter}, reply) =>
+    reply(store.isFormed ? memberList(now, store, adapter) : notNow('is still looking for its ring')),
   )
-  station.onRequest(FORGET, (now, {name}, reply) => {
-    if (!replica.isLeader) throw notNow('is no longer the leader')
-    const entry = replica.view.entries.get(name)
+  endpoint.onRequest(FORGET, (now, {name}, reply) => {
+    if (!store.isLeader) throw notNow('is no longer the leader')
+    const entry = store.view.entries.get(name)
     if (!entry || isPresent(entry)) throw notDeparted(name, entry)
     leadership.forget(now, name)
-    station.timers.at(now + FORGOTTEN_WITHIN_MS, () =>
-      reply(replica.view.find(entry.instance) ? notNow('could not issue a view') : {instance: entry.instance}),
+    endpoint.timers.at(now + FORGOTTEN_WITHIN_MS, () =>
+      reply(store.view.find(entry.instance) ? notNow('could not issue a view') : {instance: entry.instance}),
     )
   })
 }
 
-function roll(now: number, replica: Replica, adapterName: string | null): Roll {
-  const {self, view} = replica
-  const ago = (atMs: number): number => Math.max(0, replica.ringTime(now) - atMs)
+function memberList(now: number, store: ViewStore, adapterName: string | null): MemberList {
+  const {self, view} = store
+  const ago = (atMs: number): number => Math.max(0, store.ringTime(now) - atMs)
   const adapter = adapterName === null ? undefined : findAdapter(self, adapterName)
   // One adapter's ring shows who is on it even when this member's own adapter is down.
   const whole = {...self, bulletin: {...self.bulletin, downAdapters: []}}
-  const addressOf = (entry: Entry): string | undefined =>
+  const addressOf = (entry: MemberEntry): string | undefined =>
     adapter === undefined
       ? bestAddress(self, entry)
       : openPaths(whole, entry).find((path) => path.adapter === adapter)?.address
 
-  const members: Roll['members'][number][] = []
-  const departed: Roll['departed'][number][] = []
+  const members: MemberList['members'][number][] = []
+  const departed: MemberList['departed'][number][] = []
   for (const entry of view.entries.values()) {
     const address = addressOf(entry)
     if (!address) continue
@@ -65,7 +65,7 @@ function roll(now: number, replica: Replica, adapterName: string | null): Roll {
   return {from: self.name, view: view.stamp, leader: view.leader!.name, broker, members, departed}
 }
 
-function findAdapter({name, adapters}: Entry, wanted: string): number {
+function findAdapter({name, adapters}: MemberEntry, wanted: string): number {
   const index = adapters.findIndex((adapter) => adapter.name === wanted || hostOf(adapter.address) === wanted)
   if (index >= 0) return index
   throw new MusterError('NO_SUCH_ADAPTER', `${name} has no adapter "${wanted}".`, [
@@ -73,7 +73,7 @@ function findAdapter({name, adapters}: Entry, wanted: string): number {
   ])
 }
 
-function notDeparted(name: string, entry: Entry | undefined): MusterError {
+function notDeparted(name: string, entry: MemberEntry | undefined): MusterError {
   return entry
     ? new MusterError('NOT_DEPARTED', `${name} is still a member.`, [
         'Stop it first; only the departed can be forgotten.',

@@ -1,7 +1,7 @@
 // Hosts name and order their adapters freely, so two adapters share a ring when their addresses are most alike.
 import type {Adapter} from '../../io.js'
 import {type Address, hostOf} from '../../wire/address.js'
-import type {Entry} from '../../wire/messages/ring-fields.js'
+import type {MemberEntry} from '../../wire/messages/ring-fields.js'
 
 // Within one subnet, likeness is chance: there the order of the adapters decides.
 const TELLING_BITS = 24
@@ -28,14 +28,14 @@ export function pathsBetween(own: readonly Adapter[], other: readonly Adapter[])
 }
 
 /** The paths whose adapters are up at both ends. */
-export function openPaths(self: Entry, other: Entry): Path[] {
+export function openPaths(self: MemberEntry, other: MemberEntry): Path[] {
   return pathsBetween(self.adapters, other.adapters).filter(
     ({adapter, theirs}) =>
       !self.bulletin.downAdapters.includes(adapter) && !other.bulletin.downAdapters.includes(theirs),
   )
 }
 
-export function bestAddress(self: Entry, other: Entry): Address {
+export function bestAddress(self: MemberEntry, other: MemberEntry): Address {
   return (openPaths(self, other)[0] ?? other.adapters[0]!).address
 }
 

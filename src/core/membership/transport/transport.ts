@@ -1,11 +1,11 @@
 import type {Counts} from '../../counters.js'
 import {MusterError} from '../../errors.js'
-import type {Environment, Network, Origin, Stream, StreamListener, Timed} from '../../io.js'
+import type {Environment, Network, Origin, Stream, StreamListener, Tickable} from '../../io.js'
 import {RecentMap} from '../../util/recent-map.js'
 import type {Address} from '../../wire/address.js'
 import {type BodyOf, decodeMessage, is, type Message, type MessageType} from '../../wire/message.js'
 import {CARRIED, FRAGMENT} from '../../wire/messages/ring.js'
-import type {Entry} from '../../wire/messages/ring-fields.js'
+import type {MemberEntry} from '../../wire/messages/ring-fields.js'
 import {RING_COUNTERS} from '../counters.js'
 import {Fragments} from './fragments.js'
 import {nearestAdapter, pathsBetween} from './paths.js'
@@ -17,24 +17,24 @@ const TRIES_BEFORE_STREAM = 3
 const TRIES_KEPT_MS = 3000
 const WARNING_GAP_MS = 60_000
 
-export interface Sender extends Origin {
+export interface Source extends Origin {
   /** Set when the message came by TCP; the reply goes the same way. */
   readonly stream?: Stream
 }
 
 /** A member, by all its paths; one address; or whoever sent a message, the way it came. */
-export type Recipient = Entry | Address | Sender
-type Handler<T> = (now: number, body: T, from: Sender) => void
-type Route = Pick<Sender, 'address' | 'adapter' | 'stream'>
+export type Target = MemberEntry | Address | Source
+type Handler<T> = (now: number, body: T, from: Source) => void
+type Route = Pick<Source, 'address' | 'adapter' | 'stream'>
 
-interface Line {
+interface Connection {
   readonly stream: Stream
   readonly dialedAtMs: number
   opened: boolean
 }
 
 /** Carries the ring's messages: by datagram where that works, in pieces when they are long, and else by stream. */
-export class Courier implements Timed {
+export class Transport implements Tickable {
   /** The process at that address speaks for another cluster, or under another key. */
   onRejected: (now: number, address: Address) => void = () => {}
 
@@ -42,7 +42,7 @@ export class Courier implements Timed {
   private readonly counts: Counts<typeof RING_COUNTERS>
   private readonly handlers = new Map<MessageType<unknown>, Handler<never>[]>()
   private readonly fragments = new Fragments()
-  private readonly lines = new Map<Address, Line>()
+  private readonly connections = new Map<Address, Connection>()
   /** In order of expiry. */
   private readonly closeAtMs = new Map<Stream, number>()
   private tries = new RecentMap<string, number>(TRIES_KEPT_MS, MAX_STREAMS)
@@ -65,50 +65,50 @@ export class Courier implements Timed {
     this.handlers.set(type, [...(this.handlers.get(type) ?? []), handler])
   }
 
-  receive(now: number, {type, body}: Message, from: Sender): void {
+  receive(now: number, {type, body}: Message, from: Source): void {
     for (const handler of this.handlers.get(type) ?? []) handler(now, body as never, from)
   }
 
   accept(now: number, first: BodyOf<typeof CARRIED>, stream: Stream): StreamListener {
     this.closeAtMs.set(stream, now + STREAM_LIFE_MS)
-    this.unload(now, first, stream)
+    this.onFrame(now, first, stream)
     return {
-      message: (at, message) => is(message, CARRIED) && this.unload(at, message.body, stream),
+      message: (at, message) => is(message, CARRIED) && this.onFrame(at, message.body, stream),
       closed: () => this.closeAtMs.delete(stream),
     }
   }
 
-  send<T>(now: number, to: Recipient, type: MessageType<T>, body: T): void {
+  send<T>(now: number, to: Target, type: MessageType<T>, body: T): void {
     for (const route of this.routes(to)) {
-      if (route.stream || !this.post(route, type, body)) this.carry(now, route, type, body)
+      if (route.stream || !this.sendUdp(route, type, body)) this.sendTcp(now, route, type, body)
     }
   }
 
   /** For a message that is repeated until it takes effect: once UDP has had its chances, TCP is tried too. */
-  insist<T>(now: number, to: Recipient, type: MessageType<T>, body: T): void {
+  sendWithFallback<T>(now: number, to: Target, type: MessageType<T>, body: T): void {
     for (const route of this.routes(to)) {
       const key = `${route.address} ${type.code}`
       const tries = (this.tries.get(now, key) ?? 0) + 1
       this.tries.set(now, key, tries)
-      const posted = !route.stream && this.post(route, type, body)
-      if (!posted || tries > TRIES_BEFORE_STREAM) this.carry(now, route, type, body)
+      const posted = !route.stream && this.sendUdp(route, type, body)
+      if (!posted || tries > TRIES_BEFORE_STREAM) this.sendTcp(now, route, type, body)
     }
   }
 
   /** What was insisted on has taken effect. */
-  relax(): void {
+  resetRetries(): void {
     this.tries = new RecentMap(TRIES_KEPT_MS, MAX_STREAMS)
   }
 
-  sendByStream<T>(now: number, to: Recipient, type: MessageType<T>, body: T): void {
-    for (const route of this.routes(to)) this.carry(now, route, type, body)
+  sendByStream<T>(now: number, to: Target, type: MessageType<T>, body: T): void {
+    for (const route of this.routes(to)) this.sendTcp(now, route, type, body)
   }
 
   /** To the cluster's group, on every adapter. False without multicast, or if the message is too long for it. */
   multicast<T>(type: MessageType<T>, body: T): boolean {
-    const address = this.environment.site.multicast
+    const address = this.environment.clusterConfig.multicast
     return (
-      address !== undefined && this.network.adapters.every((_, adapter) => this.post({address, adapter}, type, body))
+      address !== undefined && this.network.adapters.every((_, adapter) => this.sendUdp({address, adapter}, type, body))
     )
   }
 
@@ -118,20 +118,21 @@ export class Courier implements Timed {
       stream.close()
       this.closeAtMs.delete(stream)
     }
-    for (const [address, {stream}] of this.lines) if (!this.closeAtMs.has(stream)) this.lines.delete(address)
+    for (const [address, {stream}] of this.connections)
+      if (!this.closeAtMs.has(stream)) this.connections.delete(address)
   }
 
   nextDeadline(): number {
     return this.closeAtMs.size === 0 ? Infinity : this.closeAtMs.values().next().value!
   }
 
-  private routes(to: Recipient): readonly Route[] {
+  private routes(to: Target): readonly Route[] {
     const {adapters} = this.network
     if (typeof to === 'string') return [{address: to, adapter: nearestAdapter(adapters, to)}]
     return 'adapters' in to ? pathsBetween(adapters, to.adapters) : [to]
   }
 
-  private post<T>({address, adapter}: Route, type: MessageType<T>, body: T): boolean {
+  private sendUdp<T>({address, adapter}: Route, type: MessageType<T>, body: T): boolean {
     const {network} = this
     if (type.encode(body).length <= network.maxBodyBytes) {
       network.send(address, type, body, adapter)
@@ -142,7 +143,7 @@ export class Courier implements Timed {
     return pieces !== undefined
   }
 
-  private carry<T>(now: number, route: Route, type: MessageType<T>, body: T): void {
+  private sendTcp<T>(now: number, route: Route, type: MessageType<T>, body: T): void {
     const stream = route.stream && this.closeAtMs.has(route.stream) ? route.stream : this.dial(now, route.address)
     const {address} = this.network.adapters[route.adapter]!
     try {
@@ -161,32 +162,32 @@ export class Courier implements Timed {
   }
 
   private dial(now: number, address: Address): Stream | undefined {
-    const known = this.lines.get(address)
+    const known = this.connections.get(address)
     if (known && now < known.dialedAtMs + (known.opened ? STREAM_LIFE_MS / 2 : REDIAL_MS)) return known.stream
     if (this.closeAtMs.size >= MAX_STREAMS) return undefined
     this.counts.ringStreams++
     const stream = this.network.connect(address, {
       opened: () => (line.opened = true),
-      message: (at, message) => is(message, CARRIED) && this.unload(at, message.body, stream),
+      message: (at, message) => is(message, CARRIED) && this.onFrame(at, message.body, stream),
       closed: (at, reason) => {
         this.closeAtMs.delete(stream)
-        if (this.lines.get(address) === line) this.lines.delete(address)
+        if (this.connections.get(address) === line) this.connections.delete(address)
         if (reason === 'rejected') this.onRejected(at, address)
       },
     })
-    const line: Line = {stream, dialedAtMs: now, opened: false}
-    this.lines.set(address, line)
+    const line: Connection = {stream, dialedAtMs: now, opened: false}
+    this.connections.set(address, line)
     this.closeAtMs.set(stream, now + STREAM_LIFE_MS)
     return stream
   }
 
-  private unload(now: number, {instance, address, bytes}: BodyOf<typeof CARRIED>, stream: Stream): void {
+  private onFrame(now: number, {instance, address, bytes}: BodyOf<typeof CARRIED>, stream: Stream): void {
     if (instance === this.environment.instance) return
     const adapter = nearestAdapter(this.network.adapters, address)
     this.unpack(now, Buffer.from(bytes), {instance, address, adapter, group: undefined, stream})
   }
 
-  private unpack(now: number, bytes: Buffer, from: Sender): void {
+  private unpack(now: number, bytes: Buffer, from: Source): void {
     const message = decodeMessage(bytes)
     if (typeof message === 'string' || is(message, FRAGMENT)) this.counts.ringMessagesIgnored++
     else this.receive(now, message, from)

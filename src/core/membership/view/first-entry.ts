@@ -1,13 +1,13 @@
-import type {Bulletin, Entry} from '../../wire/messages/ring-fields.js'
+import type {MemberEntry, MemberMeta} from '../../wire/messages/ring-fields.js'
 
-type Identity = Pick<Entry, 'name' | 'role' | 'instance' | 'adapters' | 'tags' | 'reborn'>
+type Identity = Pick<MemberEntry, 'name' | 'role' | 'instance' | 'adapters' | 'tags' | 'reborn'>
 
 /** A run's own entry, before any ring has seen it. */
 export function firstEntry(
   now: number,
   identity: Identity,
-  bulletin: Pick<Bulletin, 'topics' | 'keys' | 'deaf'>,
-): Entry {
+  bulletin: Pick<MemberMeta, 'topics' | 'keys' | 'deaf'>,
+): MemberEntry {
   return {
     ...identity,
     bulletin: {...bulletin, edition: 0, downAdapters: [], faulty: false},

@@ -1,13 +1,13 @@
 import {LIMITS} from '../../limits.js'
 import type {Instance} from '../../wire/fields.js'
-import type {Delta, Entry, Stamp} from '../../wire/messages/ring-fields.js'
+import type {Delta, MemberEntry, ViewId} from '../../wire/messages/ring-fields.js'
 import {isPresent, type View} from './view.js'
 
 const LEADERS_REMEMBERED = 32
 
 /** The next view, while its leader works on it. */
-export class Draft {
-  private readonly changed = new Map<string, Entry>()
+export class ViewBuilder {
+  private readonly changed = new Map<string, MemberEntry>()
   private readonly removed = new Set<string>()
   private readonly absorbed: View[] = []
   private lastSeniority: number | undefined
@@ -19,17 +19,17 @@ export class Draft {
     readonly atMs: number,
   ) {}
 
-  get entries(): Entry[] {
+  get entries(): MemberEntry[] {
     const all = new Map([...this.base.entries, ...this.changed])
     return [...all.values()].filter(({name}) => !this.removed.has(name))
   }
 
-  get(name: string): Entry | undefined {
+  get(name: string): MemberEntry | undefined {
     return this.changed.get(name) ?? this.base.entries.get(name)
   }
 
   /** Whoever comes, or comes back, goes to the end of the order of succession. */
-  put(entry: Entry): void {
+  put(entry: MemberEntry): void {
     const before = this.get(entry.name)
     if (entry === before) return
     const arrives = entry.state === 'alive' && (before?.instance !== entry.instance || before.state !== 'alive')
@@ -86,7 +86,7 @@ export class Draft {
   }
 }
 
-function latestOfEach(stamps: readonly Stamp[]): Stamp[] {
+function latestOfEach(stamps: readonly ViewId[]): ViewId[] {
   const latest = new Map(stamps.toSorted((a, b) => a.number - b.number).map((stamp) => [stamp.leader, stamp]))
   return [...latest.values()].sort((a, b) => b.number - a.number).slice(0, LEADERS_REMEMBERED)
 }

@@ -1,15 +1,15 @@
 import {createHash} from 'node:crypto'
 
-import type {Happening} from '../../events.js'
+import type {Event} from '../../events.js'
 import type {Instance} from '../../wire/fields.js'
-import type {Entry} from '../../wire/messages/ring-fields.js'
+import type {MemberEntry} from '../../wire/messages/ring-fields.js'
 import {withEvidence} from '../join/merge.js'
 import {type Change, isPresent, retires, type View} from './view.js'
 
 /** What one observer reports of a step from one view to the next. A member's first view shows everybody joining. */
-export function happeningsBetween(earlier: View, view: View, changes: readonly Change[], self: Instance): Happening[] {
+export function eventsBetween(earlier: View, view: View, changes: readonly Change[], self: Instance): Event[] {
   const first = earlier.stamp.number === 0
-  const happenings = changes.flatMap(({before, after}) => {
+  const events = changes.flatMap(({before, after}) => {
     if (!after) return []
     return after.instance === before?.instance && !first
       ? [...(after.instance === self ? [] : stateChange(before, after)), ...adapterChanges(before, after)]
@@ -19,12 +19,12 @@ export function happeningsBetween(earlier: View, view: View, changes: readonly C
   if (leader && !first && earlier.stamp.leader !== leader.instance) {
     const deposed = view.entries.get(earlier.leader?.name ?? '')
     const injected = deposed?.instance === earlier.stamp.leader ? deposed.bulletin.faulty : deposed?.reborn
-    happenings.push({type: 'leader-changed', ...about(leader, `leader ${view.stamp.number}`, injected)})
+    events.push({type: 'leader-changed', ...about(leader, `leader ${view.stamp.number}`, injected)})
   }
-  return happenings
+  return events
 }
 
-function arrival(before: Entry | undefined, after: Entry): Happening[] {
+function arrival(before: MemberEntry | undefined, after: MemberEntry): Event[] {
   const since = stateChange({...after, state: 'alive'}, after)
   if (!before) return isPresent(after) ? [{type: 'joined', ...about(after, 'joined', false)}, ...since] : []
   if (retires(before, after.instance) && !isPresent(after)) {
@@ -41,7 +41,7 @@ function arrival(before: Entry | undefined, after: Entry): Happening[] {
   ]
 }
 
-function stateChange(before: Entry, after: Entry): Happening[] {
+function stateChange(before: MemberEntry, after: MemberEntry): Event[] {
   if (before.state === after.state || (!isPresent(before) && after.state !== 'alive')) return []
   const injected = after.state !== 'left' && (before.bulletin.faulty || after.bulletin.faulty)
   const common = about(after, `${after.state} ${after.revision}`, injected)
@@ -49,7 +49,7 @@ function stateChange(before: Entry, after: Entry): Happening[] {
   return [{type: after.state === 'alive' ? 'recovered' : after.state, ...common}]
 }
 
-function adapterChanges(before: Entry, after: Entry): Happening[] {
+function adapterChanges(before: MemberEntry, after: MemberEntry): Event[] {
   return after.adapters.flatMap(({name}, index) => {
     const down = after.bulletin.downAdapters.includes(index)
     if (down === before.bulletin.downAdapters.includes(index)) return []
@@ -59,10 +59,10 @@ function adapterChanges(before: Entry, after: Entry): Happening[] {
 }
 
 function about(
-  {name, instance}: Entry,
+  {name, instance}: MemberEntry,
   occasion: string,
   injected: boolean | undefined,
-): Pick<Happening, 'id' | 'member' | 'instance' | 'injected'> {
+): Pick<Event, 'id' | 'member' | 'instance' | 'injected'> {
   const id = createHash('sha256').update(`${instance} ${occasion}`).digest('hex').slice(0, 16)
   return {id, member: name, instance, ...(injected && {injected})}
 }

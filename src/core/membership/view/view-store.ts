@@ -1,10 +1,10 @@
 import type {BodyOf} from '../../wire/message.js'
 import {CHANGES, FETCH, REFERRAL, VIEW} from '../../wire/messages/ring.js'
-import type {Delta, Entry, Snapshot, Stamp} from '../../wire/messages/ring-fields.js'
+import type {Delta, MemberEntry, Snapshot, ViewId} from '../../wire/messages/ring-fields.js'
 import type {Context} from '../context.js'
 import {bestAddress} from '../transport/paths.js'
-import type {Sender} from '../transport/transport.js'
-import {type Change, sameStamp, View} from './view.js'
+import type {Source} from '../transport/transport.js'
+import {type Change, sameViewId, View} from './view.js'
 
 const DELTAS_KEPT = 64
 const FETCH_GAP_MS = 50
@@ -19,7 +19,7 @@ export interface Step {
  * This member's copy of the view. It only ever moves to a view that descends from it, so nothing that it has reported
  * can be undone or happen twice; and only rests on one that lists it as alive, so it always has neighbours to watch.
  */
-export class Replica {
+export class ViewStore {
   view: View
   private clockOffsetMs = 0
   private log: Delta[] = []
@@ -28,13 +28,13 @@ export class Replica {
 
   constructor(
     private readonly context: Context,
-    self: Entry,
+    self: MemberEntry,
   ) {
     this.view = loneView(self)
-    const {courier} = context
-    courier.on(CHANGES, (now, changes, from) => this.onChanges(now, changes, from))
-    courier.on(VIEW, (now, snapshot) => this.onSnapshot(now, snapshot))
-    courier.on(FETCH, (now, {stamp}, from) => this.serve(now, from, stamp))
+    const {transport} = context
+    transport.on(CHANGES, (now, changes, from) => this.onChanges(now, changes, from))
+    transport.on(VIEW, (now, snapshot) => this.onSnapshot(now, snapshot))
+    transport.on(FETCH, (now, {stamp}, from) => this.serve(now, from, stamp))
   }
 
   /** Whether this member has joined or founded a ring. */
@@ -46,7 +46,7 @@ export class Replica {
     return this.isFormed && this.view.stamp.leader === this.context.instance
   }
 
-  get self(): Entry {
+  get self(): MemberEntry {
     return this.view.find(this.context.instance)!
   }
 
@@ -75,38 +75,38 @@ export class Replica {
   }
 
   /** Somebody has shown the stamp of its view. If that is news, ask for it. */
-  observe(now: number, from: Sender, stamp: Stamp): void {
+  observe(now: number, from: Source, stamp: ViewId): void {
     if (now < this.fetchAtMs || this.view.covers(stamp)) return
     this.fetchAtMs = now + FETCH_GAP_MS
     this.context.counts.viewsFetched++
-    this.context.courier.insist(now, from, FETCH, {stamp: this.view.stamp})
+    this.context.transport.sendWithFallback(now, from, FETCH, {stamp: this.view.stamp})
   }
 
   /** Brings a member up to date, by deltas where possible so that it misses no event. */
-  serve(now: number, to: Sender, theirs: Stamp): void {
+  serve(now: number, to: Source, theirs: ViewId): void {
     const {view, log} = this
     if (!view.isAlive(to.instance) || !view.covers(theirs)) return this.refer(now, to)
-    if (sameStamp(theirs, view.stamp)) return
+    if (sameViewId(theirs, view.stamp)) return
     const clockMs = this.ringTime(now)
-    const first = log.findIndex(({base}) => sameStamp(base, theirs))
-    if (first < 0) this.context.courier.send(now, to, VIEW, view.snapshot(clockMs))
-    else this.context.courier.send(now, to, CHANGES, {stamp: view.stamp, clockMs, deltas: log.slice(first)})
+    const first = log.findIndex(({base}) => sameViewId(base, theirs))
+    if (first < 0) this.context.transport.send(now, to, VIEW, view.snapshot(clockMs))
+    else this.context.transport.send(now, to, CHANGES, {stamp: view.stamp, clockMs, deltas: log.slice(first)})
   }
 
-  refer(now: number, to: Sender): void {
+  refer(now: number, to: Source): void {
     const {leader, stamp} = this.view
     if (!leader || !this.isFormed) return
     const address = this.isLeader ? leader.adapters[to.adapter]!.address : bestAddress(this.self, leader)
-    this.context.courier.send(now, to, REFERRAL, {to: to.instance, stamp, leader: address})
+    this.context.transport.send(now, to, REFERRAL, {to: to.instance, stamp, leader: address})
   }
 
-  private onChanges(now: number, {stamp, clockMs, deltas}: BodyOf<typeof CHANGES>, from: Sender): void {
+  private onChanges(now: number, {stamp, clockMs, deltas}: BodyOf<typeof CHANGES>, from: Source): void {
     const steps: {view: View; delta: Delta}[] = []
     let {view} = this
     for (const delta of deltas) {
-      if (sameStamp(delta.base, view.stamp)) steps.push({view: (view = view.apply(delta)), delta})
+      if (sameViewId(delta.base, view.stamp)) steps.push({view: (view = view.apply(delta)), delta})
     }
-    if (steps.length > 0 && this.isHabitable(view) && steps.every((step) => step.view.find(this.context.instance))) {
+    if (steps.length > 0 && this.canAdopt(view) && steps.every((step) => step.view.find(this.context.instance))) {
       // A delta may have waited in a queue, and then shows the clock too early.
       this.clockOffsetMs = Math.max(this.clockOffsetMs, clockMs - now)
       for (const step of steps) this.moveTo(now, step.view, step.delta)
@@ -118,12 +118,12 @@ export class Replica {
   private onSnapshot(now: number, snapshot: Snapshot): void {
     if (this.view.covers(snapshot.stamp)) return
     const view = View.from(snapshot)
-    if (!view.covers(this.view.stamp) || !this.isHabitable(view)) return void this.context.counts.ringMessagesIgnored++
+    if (!view.covers(this.view.stamp) || !this.canAdopt(view)) return void this.context.counts.ringMessagesIgnored++
     this.clockOffsetMs = snapshot.clockMs - now
     this.moveTo(now, view, undefined)
   }
 
-  private isHabitable(view: View): boolean {
+  private canAdopt(view: View): boolean {
     const self = view.entries.get(this.self.name)
     const isListed = self?.instance === this.context.instance && self.adapters.length === this.self.adapters.length
     return isListed && self.state === 'alive' && view.isAlive(view.stamp.leader)
@@ -134,13 +134,13 @@ export class Replica {
     this.view = view
     this.log = delta ? [...this.log.slice(1 - DELTAS_KEPT), delta] : []
     this.fetchAtMs = -Infinity
-    this.context.courier.relax()
+    this.context.transport.resetRetries()
     const names = delta && [...delta.entries.map(({name}) => name), ...delta.removed]
     const step = {earlier, view, changes: view.changesSince(earlier, names)}
     for (const listener of this.listeners) listener(now, step)
   }
 }
 
-function loneView(self: Entry): View {
+function loneView(self: MemberEntry): View {
   return View.from({stamp: {leader: self.instance, number: 0}, lineage: [], broker: null, entries: [self]})
 }

@@ -1,60 +1,60 @@
 import {byName} from '../../names.js'
 import type {Instance} from '../../wire/fields.js'
-import type {Delta, Entry, Snapshot, Stamp} from '../../wire/messages/ring-fields.js'
+import type {Delta, MemberEntry, Snapshot, ViewId} from '../../wire/messages/ring-fields.js'
 
 /** One name's entry in two consecutive views. */
 export interface Change {
-  readonly before: Entry | undefined
-  readonly after: Entry | undefined
+  readonly before: MemberEntry | undefined
+  readonly after: MemberEntry | undefined
 }
 
-export function isPresent(entry: Entry | undefined): entry is Entry & {state: 'alive' | 'stalled'} {
+export function isPresent(entry: MemberEntry | undefined): entry is MemberEntry & {state: 'alive' | 'stalled'} {
   return entry?.state === 'alive' || entry?.state === 'stalled'
 }
 
-export function retires(entry: Entry | undefined, instance: Instance): boolean {
+export function retires(entry: MemberEntry | undefined, instance: Instance): boolean {
   return entry !== undefined && (entry.retired.includes(instance) || entry.unburied.includes(instance))
 }
 
-export function sameStamp(a: Stamp, b: Stamp): boolean {
+export function sameViewId(a: ViewId, b: ViewId): boolean {
   return a.number === b.number && a.leader === b.leader
 }
 
 /** The member list as a leader issued it. Immutable. */
 export class View {
-  private instances: Map<Instance, Entry> | undefined
-  private living: readonly Entry[] | undefined
-  private heirs: readonly Entry[] | undefined
+  private instances: Map<Instance, MemberEntry> | undefined
+  private living: readonly MemberEntry[] | undefined
+  private heirs: readonly MemberEntry[] | undefined
 
   private constructor(
-    readonly stamp: Stamp,
+    readonly stamp: ViewId,
     /** For each earlier leader, its last view that went into this one: a version vector. */
-    readonly lineage: readonly Stamp[],
+    readonly lineage: readonly ViewId[],
     readonly broker: Instance | null,
     /** By name, in the ring's order. */
-    readonly entries: ReadonlyMap<string, Entry>,
+    readonly entries: ReadonlyMap<string, MemberEntry>,
   ) {}
 
   static from({stamp, lineage, broker, entries}: Omit<Snapshot, 'clockMs'>): View {
     return new View(stamp, lineage, broker, inRingOrder(entries))
   }
 
-  get leader(): Entry | undefined {
+  get leader(): MemberEntry | undefined {
     return this.find(this.stamp.leader)
   }
 
   /** In the ring's order. */
-  get alive(): readonly Entry[] {
+  get alive(): readonly MemberEntry[] {
     return (this.living ??= [...this.entries.values()].filter(({state}) => state === 'alive'))
   }
 
   /** The leader, then who would follow it. */
-  get succession(): readonly Entry[] {
-    const place = ({instance, seniority}: Entry): number => (instance === this.stamp.leader ? -1 : seniority)
+  get succession(): readonly MemberEntry[] {
+    const place = ({instance, seniority}: MemberEntry): number => (instance === this.stamp.leader ? -1 : seniority)
     return (this.heirs ??= this.alive.toSorted((a, b) => place(a) - place(b)))
   }
 
-  find(instance: Instance): Entry | undefined {
+  find(instance: Instance): MemberEntry | undefined {
     if (!this.instances) {
       this.instances = new Map()
       for (const entry of this.entries.values()) this.instances.set(entry.instance, entry)
@@ -67,8 +67,8 @@ export class View {
   }
 
   /** Whether that view is this one or went into it. */
-  covers({leader, number}: Stamp): boolean {
-    const includes = (known: Stamp): boolean => known.leader === leader && known.number >= number
+  covers({leader, number}: ViewId): boolean {
+    const includes = (known: ViewId): boolean => known.leader === leader && known.number >= number
     return number === 0 || includes(this.stamp) || this.lineage.some(includes)
   }
 
@@ -94,6 +94,6 @@ export class View {
   }
 }
 
-function inRingOrder(entries: readonly Entry[]): Map<string, Entry> {
+function inRingOrder(entries: readonly MemberEntry[]): Map<string, MemberEntry> {
   return new Map(entries.toSorted(byName).map((entry) => [entry.name, entry]))
 }

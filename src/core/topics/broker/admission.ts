@@ -1,13 +1,13 @@
 import {MusterError} from '../../errors.js'
 import {LIMITS} from '../../limits.js'
-import type {Application} from '../../wire/messages/topics.js'
+import type {RegisterRequest} from '../../wire/messages/topics.js'
 import {matches} from '../values.js'
 import type {Settings} from './settings.js'
 
 export function refuseSubscriber(
   settings: Settings,
   topic: string,
-  {name, instance, returning}: Application,
+  {name, instance, returning}: RegisterRequest,
   registered: number,
 ): MusterError | undefined {
   const bar = settings.bar(topic, name, instance)

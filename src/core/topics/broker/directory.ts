@@ -1,18 +1,23 @@
 import {MusterError} from '../../errors.js'
 import type {Membership, Peer} from '../../membership/api.js'
-import type {Station} from '../../node/endpoint.js'
+import type {Endpoint} from '../../node/endpoint.js'
 import type {Cancel} from '../../node/timers.js'
 import type {Address} from '../../wire/address.js'
 import type {Instance} from '../../wire/fields.js'
-import {type Application, REGISTER_AGAIN, REGISTRATION_GRACE_MS, type TopicEvent} from '../../wire/messages/topics.js'
-import type {Directory, DirectoryListener, Subscription, TopicAttributes} from '../api.js'
+import {
+  REGISTER_AGAIN,
+  type RegisterRequest,
+  REGISTRATION_GRACE_MS,
+  type TopicEvent,
+} from '../../wire/messages/topics.js'
+import type {DeliveryPolicy, Directory, DirectoryListener, Subscription} from '../api.js'
 import {TOPIC_COUNTERS} from '../counters.js'
 import {topicEvent} from '../events.js'
 import {TopicEvents} from '../topic-events.js'
 import {refuseByRule} from './admission.js'
 import {Expected} from './expected.js'
-import type {Registrant, TopicGroup} from './open-topic.js'
-import {TopicGroups} from './open-topics.js'
+import type {OpenTopic, RegisteredSubscriber} from './open-topic.js'
+import {OpenTopics} from './open-topics.js'
 import type {Settings} from './settings.js'
 
 const REMINDER_MS = 1000
@@ -21,9 +26,9 @@ type GoneReason = Parameters<NonNullable<DirectoryListener['gone']>>[2]
 
 /** Who is on which topic, at the active broker. A subscription lasts only while the view lists its instance. */
 export class TopicDirectory implements Directory {
-  readonly groups: TopicGroups
+  readonly groups: OpenTopics
   readonly expected: Expected
-  private readonly registrants = new Map<Instance, Registrant>()
+  private readonly registeredSubscribers = new Map<Instance, RegisteredSubscriber>()
   private readonly events: TopicEvents
   private readonly listeners: DirectoryListener[] = []
   private readonly absentees = new Map<string, readonly string[]>()
@@ -33,12 +38,12 @@ export class TopicDirectory implements Directory {
   private occasions = 0
 
   constructor(
-    private readonly station: Station,
+    private readonly endpoint: Endpoint,
     private readonly membership: Membership,
     readonly settings: () => Settings,
   ) {
-    this.groups = new TopicGroups(station, settings)
-    this.events = new TopicEvents(station)
+    this.groups = new OpenTopics(endpoint, settings)
+    this.events = new TopicEvents(endpoint)
     this.expected = new Expected(membership)
   }
 
@@ -54,10 +59,10 @@ export class TopicDirectory implements Directory {
   checkServing(): void {
     if (this.isServing()) return
     const why = this.isActive() ? 'is waiting for its subscribers to register' : 'is not the active broker'
-    throw new MusterError('NOT_SERVED', `${this.station.name} ${why}.`, ['Try again in a moment.'])
+    throw new MusterError('NOT_SERVED', `${this.endpoint.name} ${why}.`, ['Try again in a moment.'])
   }
 
-  attributes(topic: string): TopicAttributes {
+  attributes(topic: string): DeliveryPolicy {
     return this.groups.attributes(topic)
   }
 
@@ -95,34 +100,40 @@ export class TopicDirectory implements Directory {
     return [...new Set(named)].filter((topic) => this.knows(topic)).sort()
   }
 
-  registrant(instance: Instance): Registrant | undefined {
-    return this.registrants.get(instance)
+  registered(instance: Instance): RegisteredSubscriber | undefined {
+    return this.registeredSubscribers.get(instance)
   }
 
   holds(instance: Instance, topic: string): boolean {
-    return this.registrants.get(instance)?.subscriptions.has(topic) ?? false
+    return this.registeredSubscribers.get(instance)?.subscriptions.has(topic) ?? false
   }
 
-  wantsConnection({keepConnection, subscriptions}: Registrant): boolean {
+  wantsConnection({keepConnection, subscriptions}: RegisteredSubscriber): boolean {
     return keepConnection || [...subscriptions.values()].some((it) => this.groups.get(it.topic)?.primary === it)
   }
 
   disconnect(instance: Instance): void {
-    const registrant = this.registrants.get(instance)
-    registrant?.stream?.close()
-    if (registrant) registrant.stream = undefined
+    const registered = this.registeredSubscribers.get(instance)
+    registered?.stream?.close()
+    if (registered) registered.stream = undefined
   }
 
-  admit(now: number, topic: string, application: Application, address: Address): void {
-    const {name, instance, keepConnection, maxBodyBytes, resumable, multicast, returning} = application
+  admit(now: number, topic: string, request: RegisterRequest, address: Address): void {
+    const {name, instance, keepConnection, maxBodyBytes, resumable, multicast, returning} = request
     if (this.holds(instance, topic)) return
     const group = this.groups.open(topic)
     const joinedGroup = multicast && group.attributes.address !== undefined
     const subscription = {topic, name, instance, address, joinedGroup, maxBodyBytes, resumable}
-    if (!this.registrants.has(instance)) {
-      this.registrants.set(instance, {name, instance, keepConnection, subscriptions: new Map(), stream: undefined})
+    if (!this.registeredSubscribers.has(instance)) {
+      this.registeredSubscribers.set(instance, {
+        name,
+        instance,
+        keepConnection,
+        subscriptions: new Map(),
+        stream: undefined,
+      })
     }
-    this.registrants.get(instance)!.subscriptions.set(topic, subscription)
+    this.registeredSubscribers.get(instance)!.subscriptions.set(topic, subscription)
     group.add(subscription)
     group.primary ??= subscription
     this.absentees.delete(topic)
@@ -151,13 +162,13 @@ export class TopicDirectory implements Directory {
 
   remove(now: number, subscription: Subscription, reason: GoneReason): void {
     const {topic, instance} = subscription
-    const registrant = this.registrants.get(instance)
+    const registered = this.registeredSubscribers.get(instance)
     const group = this.groups.get(topic)
-    if (!group || registrant?.subscriptions.get(topic) !== subscription) return
-    registrant.subscriptions.delete(topic)
-    if (registrant.subscriptions.size === 0) {
-      this.registrants.delete(instance)
-      registrant.stream?.close()
+    if (!group || registered?.subscriptions.get(topic) !== subscription) return
+    registered.subscriptions.delete(topic)
+    if (registered.subscriptions.size === 0) {
+      this.registeredSubscribers.delete(instance)
+      registered.stream?.close()
     }
     group.remove(subscription)
     this.absentees.delete(topic)
@@ -174,21 +185,21 @@ export class TopicDirectory implements Directory {
     if (!group?.isStaying(subscription) || group.primary === subscription) return
     group.primary = subscription
     this.announce(now, 'primary-changed', group.topic, subscription)
-    if (!this.registrants.get(subscription.instance)?.stream) this.remind(subscription.address)
+    if (!this.registeredSubscribers.get(subscription.instance)?.stream) this.remind(subscription.address)
   }
 
   /** Reports what can happen more than once to the same member. */
   announce(now: number, type: TopicEvent['type'], topic: string, who: Pick<Peer, 'name' | 'instance'>): void {
-    this.report(now, topic, topicEvent(type, topic, who, `${this.station.instance} ${this.occasions++}`))
+    this.report(now, topic, topicEvent(type, topic, who, `${this.endpoint.instance} ${this.occasions++}`))
   }
 
   membershipChanged(now: number): void {
     this.expected.refresh()
     this.absentees.clear()
-    const active = this.membership.isSettled() && this.membership.activeBroker()?.instance === this.station.instance
+    const active = this.membership.isSettled() && this.membership.activeBroker()?.instance === this.endpoint.instance
     if (active && !this.isActive()) this.takeOver(now)
     if (!active && this.isActive()) this.standBy(now)
-    for (const {name, instance, subscriptions} of this.registrants.values()) {
+    for (const {name, instance, subscriptions} of this.registeredSubscribers.values()) {
       const listed = this.membership.member(name)
       if (listed?.instance === instance) continue
       const left = this.membership.departed().some((peer) => peer.instance === instance && peer.cause === 'left')
@@ -205,10 +216,10 @@ export class TopicDirectory implements Directory {
       if (this.groups.refresh(now, group))
         for (const listener of this.listeners) listener.attributesChanged?.(now, topic)
     }
-    for (const {subscriptions} of this.registrants.values()) {
+    for (const {subscriptions} of this.registeredSubscribers.values()) {
       for (const subscription of subscriptions.values()) {
         if (!this.settings().bar(subscription.topic, subscription.name, subscription.instance)) continue
-        this.station.environment.counters.of(TOPIC_COUNTERS).evictions++
+        this.endpoint.environment.counters.of(TOPIC_COUNTERS).evictions++
         this.remove(now, subscription, 'evicted')
         // It learns of its eviction when its next registration is refused.
         this.remind(subscription.address)
@@ -232,7 +243,7 @@ export class TopicDirectory implements Directory {
     if (group) this.groups.tell(now, group, event)
   }
 
-  private replacePrimary(now: number, group: TopicGroup): void {
+  private replacePrimary(now: number, group: OpenTopic): void {
     group.primary = undefined
     // Others may have gone in the same view change, and are about to be removed too.
     const listed = group.subscribers().filter((it) => this.membership.member(it.name)?.instance === it.instance)
@@ -242,7 +253,7 @@ export class TopicDirectory implements Directory {
 
   private takeOver(now: number): void {
     this.phase = 'gathering'
-    const {timers} = this.station
+    const {timers} = this.endpoint
     this.timers = [
       timers.at(now + REMINDER_MS, (at) => this.sweep(at)),
       timers.at(now + REGISTRATION_GRACE_MS, (at) => this.isServing() || this.enter(at, 'serving')),
@@ -251,8 +262,8 @@ export class TopicDirectory implements Directory {
 
   private standBy(now: number): void {
     for (const cancel of this.timers) cancel()
-    for (const {stream} of this.registrants.values()) stream?.close()
-    this.registrants.clear()
+    for (const {stream} of this.registeredSubscribers.values()) stream?.close()
+    this.registeredSubscribers.clear()
     for (const group of this.groups.all()) this.groups.close(group)
     this.enter(now, 'standby')
   }
@@ -265,15 +276,15 @@ export class TopicDirectory implements Directory {
   /** A subscriber that the ring gave up for a while cannot know that it was dropped here. */
   private sweep(now: number): void {
     for (const peer of this.membership.members()) {
-      const registrant = this.registrants.get(peer.instance)
-      const wanted = registrant && this.wantsConnection(registrant)
-      if (this.owesRegistration(peer) || (wanted && !registrant.stream)) this.remind(peer.address)
+      const registered = this.registeredSubscribers.get(peer.instance)
+      const wanted = registered && this.wantsConnection(registered)
+      if (this.owesRegistration(peer) || (wanted && !registered.stream)) this.remind(peer.address)
       if (!wanted) this.disconnect(peer.instance)
     }
-    this.timers[0] = this.station.timers.at(now + REMINDER_MS, (at) => this.sweep(at))
+    this.timers[0] = this.endpoint.timers.at(now + REMINDER_MS, (at) => this.sweep(at))
   }
 
   private remind(address: Address): void {
-    this.station.network.send(address, REGISTER_AGAIN, {})
+    this.endpoint.network.send(address, REGISTER_AGAIN, {})
   }
 }

@@ -1,9 +1,9 @@
-import type {Timed} from '../../io.js'
+import type {Tickable} from '../../io.js'
 import {LIMITS} from '../../limits.js'
 import type {Address} from '../../wire/address.js'
 import {bodyBytesFor, MIN_MTU} from '../../wire/crypto/envelope.js'
 import type {Instance} from '../../wire/fields.js'
-import type {News, NewsItem} from '../../wire/messages/topics.js'
+import type {FeedItem, TopicUpdate} from '../../wire/messages/topics.js'
 
 export const NEWS_ACK_JITTER_MS = 100
 const BATCH_MS = 10
@@ -15,22 +15,22 @@ const HEADER_BYTES = 64
 const EVENT_BYTES = 104
 const TERMS_BYTES = 240
 
-export interface JournalSink {
+export interface FeedSink {
   /** Where multicast reaches the readers that have joined it. */
   group(): Address | undefined
-  send(to: Address, news: News, again: boolean): void
+  send(to: Address, news: TopicUpdate, again: boolean): void
 }
 
-interface Reader {
+interface FeedReader {
   readonly address: Address
   readonly inGroup: boolean
   next: number
 }
 
 /** Tells one topic's members what happens in it: once and in order, sending again to whoever does not acknowledge. */
-export class Journal implements Timed {
-  private readonly items: NewsItem[] = []
-  private readonly readers = new Map<Instance, Reader>()
+export class TopicFeed implements Tickable {
+  private readonly items: FeedItem[] = []
+  private readonly readers = new Map<Instance, FeedReader>()
   private sentUpTo: number
   /** What was sent a whole wait ago, and so should have been acknowledged. */
   private overdueUpTo: number
@@ -41,7 +41,7 @@ export class Journal implements Timed {
   constructor(
     private readonly topic: string,
     private oldest: number,
-    private readonly sink: JournalSink,
+    private readonly sink: FeedSink,
   ) {
     this.sentUpTo = this.overdueUpTo = oldest
   }
@@ -62,7 +62,7 @@ export class Journal implements Timed {
     return Math.max(this.oldest, this.readers.get(instance)?.next ?? this.end)
   }
 
-  append(now: number, item: NewsItem): void {
+  append(now: number, item: FeedItem): void {
     this.items.push(item)
     if (this.items.length > LIMITS.eventHistory) this.dropBefore(this.oldest + 1)
     this.flushAtMs = Math.min(this.flushAtMs, now + BATCH_MS)
@@ -121,12 +121,12 @@ export class Journal implements Timed {
     this.oldest += this.items.splice(0, number - this.oldest).length
   }
 
-  private pack(from: number, to: number): News[] {
+  private pack(from: number, to: number): TopicUpdate[] {
     const {topic, oldest} = this
-    const packets: News[] = []
+    const packets: TopicUpdate[] = []
     let first = Math.max(from, oldest)
     while (first < to && packets.length < PACKETS_AT_ONCE) {
-      const items: NewsItem[] = []
+      const items: FeedItem[] = []
       let room = bodyBytesFor(MIN_MTU) - HEADER_BYTES - Buffer.byteLength(topic)
       for (let number = first; number < to; number++) {
         const item = this.items[number - oldest]!

@@ -1,10 +1,10 @@
 import type {Stream} from '../../io.js'
 import type {Instance} from '../../wire/fields.js'
-import type {Subscription, TopicAttributes} from '../api.js'
-import {Journal, type JournalSink} from './feed.js'
+import type {DeliveryPolicy, Subscription} from '../api.js'
+import {type FeedSink, TopicFeed} from './feed.js'
 
 /** One run of a subscriber, as the broker knows it across its topics. */
-export interface Registrant {
+export interface RegisteredSubscriber {
   readonly name: string
   readonly instance: Instance
   readonly subscriptions: Map<string, Subscription>
@@ -13,10 +13,10 @@ export interface Registrant {
 }
 
 /** A topic that has subscribers. */
-export class TopicGroup {
-  readonly journal: Journal
+export class OpenTopic {
+  readonly feed: TopicFeed
   primary: Subscription | undefined
-  listeningOn: TopicAttributes['address']
+  listeningOn: DeliveryPolicy['address']
   lastPublishedMs = -Infinity
   /** In order of registration; the value says whether it is leaving. */
   private readonly members = new Map<Subscription, boolean>()
@@ -24,11 +24,11 @@ export class TopicGroup {
 
   constructor(
     readonly topic: string,
-    public attributes: TopicAttributes,
+    public attributes: DeliveryPolicy,
     firstNews: number,
-    send: JournalSink['send'],
+    send: FeedSink['send'],
   ) {
-    this.journal = new Journal(topic, firstNews, {group: () => this.pollAddress(), send})
+    this.feed = new TopicFeed(topic, firstNews, {group: () => this.pollAddress(), send})
   }
 
   get size(): number {
@@ -36,7 +36,7 @@ export class TopicGroup {
   }
 
   /** The group, unless the topic keeps away from multicast. */
-  pollAddress(): TopicAttributes['address'] {
+  pollAddress(): DeliveryPolicy['address'] {
     return this.attributes.replication === 'multicast' ? this.attributes.address : undefined
   }
 
@@ -51,7 +51,7 @@ export class TopicGroup {
   add(subscription: Subscription): void {
     this.members.set(subscription, false)
     this.staying = undefined
-    this.journal.addReader(subscription.instance, subscription.address, subscription.joinedGroup)
+    this.feed.addReader(subscription.instance, subscription.address, subscription.joinedGroup)
   }
 
   markLeaving(subscription: Subscription): void {
@@ -62,6 +62,6 @@ export class TopicGroup {
   remove(subscription: Subscription): void {
     this.members.delete(subscription)
     this.staying = undefined
-    this.journal.removeReader(subscription.instance)
+    this.feed.removeReader(subscription.instance)
   }
 }

@@ -1,18 +1,18 @@
 import type {Counts} from '../../counters.js'
-import type {Timed} from '../../io.js'
-import type {Station} from '../../node/endpoint.js'
+import type {Tickable} from '../../io.js'
+import type {Endpoint} from '../../node/endpoint.js'
 import type {Address} from '../../wire/address.js'
-import {type NewsItem, TOPIC_NEWS, TOPIC_NEWS_ACK} from '../../wire/messages/topics.js'
-import type {TopicAttributes} from '../api.js'
+import {type FeedItem, TOPIC_NEWS, TOPIC_NEWS_ACK} from '../../wire/messages/topics.js'
+import type {DeliveryPolicy} from '../api.js'
 import {TOPIC_COUNTERS} from '../counters.js'
 import {pickAddress} from './addresses.js'
-import {TopicGroup} from './open-topic.js'
+import {OpenTopic} from './open-topic.js'
 import type {Settings} from './settings.js'
 
 /** The broker's open topics: their addresses, the sockets on them, and the news that they owe. */
-export class TopicGroups implements Timed {
-  private readonly groups = new Map<string, TopicGroup>()
-  private readonly busy = new Set<TopicGroup>()
+export class OpenTopics implements Tickable {
+  private readonly groups = new Map<string, OpenTopic>()
+  private readonly busy = new Set<OpenTopic>()
   private readonly counts: Counts<typeof TOPIC_COUNTERS>
   /** The addresses that open topics hold, so that no two share one. */
   private readonly picked = new Map<string, Address>()
@@ -21,13 +21,13 @@ export class TopicGroups implements Timed {
   private newsWritten = 0
 
   constructor(
-    private readonly station: Station,
+    private readonly endpoint: Endpoint,
     private readonly settings: () => Settings,
   ) {
-    this.counts = station.environment.counters.of(TOPIC_COUNTERS)
-    station.add(this)
-    station.onDatagram(TOPIC_NEWS_ACK, (_now, {topic, next}, from) => {
-      if (!this.groups.get(topic)?.journal.acknowledge(from.instance, next)) this.counts.newsIgnored++
+    this.counts = endpoint.environment.counters.of(TOPIC_COUNTERS)
+    endpoint.add(this)
+    endpoint.onDatagram(TOPIC_NEWS_ACK, (_now, {topic, next}, from) => {
+      if (!this.groups.get(topic)?.feed.acknowledge(from.instance, next)) this.counts.newsIgnored++
     })
   }
 
@@ -35,23 +35,23 @@ export class TopicGroups implements Timed {
     return this.groups.size
   }
 
-  get(topic: string): TopicGroup | undefined {
+  get(topic: string): OpenTopic | undefined {
     return this.groups.get(topic)
   }
 
-  all(): TopicGroup[] {
+  all(): OpenTopic[] {
     return [...this.groups.values()]
   }
 
-  attributes(topic: string): TopicAttributes {
+  attributes(topic: string): DeliveryPolicy {
     return this.groups.get(topic)?.attributes ?? this.resolve(topic)
   }
 
-  open(topic: string): TopicGroup {
+  open(topic: string): OpenTopic {
     const known = this.groups.get(topic)
     if (known) return known
-    const {network} = this.station
-    const group = new TopicGroup(topic, this.resolve(topic, true), this.newsWritten, (to, news, again) => {
+    const {network} = this.endpoint
+    const group = new OpenTopic(topic, this.resolve(topic, true), this.newsWritten, (to, news, again) => {
       if (again) this.counts.newsResent++
       network.send(to, TOPIC_NEWS, news)
     })
@@ -59,7 +59,7 @@ export class TopicGroups implements Timed {
     return group
   }
 
-  close(group: TopicGroup): void {
+  close(group: OpenTopic): void {
     this.groups.delete(group.topic)
     this.busy.delete(group)
     this.pickedAddresses.delete(this.picked.get(group.topic)!)
@@ -68,28 +68,28 @@ export class TopicGroups implements Timed {
   }
 
   /** Joins or leaves the topic's group, on which claims are heard. */
-  listen(group: TopicGroup, wanted: boolean): void {
+  listen(group: OpenTopic, wanted: boolean): void {
     const address = wanted ? group.pollAddress() : undefined
     if (address === group.listeningOn) return
-    if (address) this.station.network.join(address)
-    if (group.listeningOn) this.station.network.leave(group.listeningOn)
+    if (address) this.endpoint.network.join(address)
+    if (group.listeningOn) this.endpoint.network.leave(group.listeningOn)
     group.listeningOn = address
   }
 
-  tell(now: number, group: TopicGroup, item: NewsItem): void {
+  tell(now: number, group: OpenTopic, item: FeedItem): void {
     this.newsWritten++
-    group.journal.append(now, item)
+    group.feed.append(now, item)
     this.busy.add(group)
   }
 
   /** Takes up a change of settings, and says whether delivery is affected. */
-  refresh(now: number, group: TopicGroup): boolean {
+  refresh(now: number, group: OpenTopic): boolean {
     const before = group.attributes
     const after = this.resolve(group.topic, true)
     if (JSON.stringify(before) === JSON.stringify(after)) return false
     // Sent before the switch, since the members are still on the old address.
     this.tell(now, group, {type: 'terms', terms: after})
-    group.journal.flush(now)
+    group.feed.flush(now)
     group.attributes = after
     this.listen(group, group.listeningOn !== undefined)
     return true
@@ -97,20 +97,20 @@ export class TopicGroups implements Timed {
 
   tick(now: number): void {
     for (const group of this.busy) {
-      group.journal.tick(now)
-      if (group.journal.nextDeadline() === Infinity) this.busy.delete(group)
+      group.feed.tick(now)
+      if (group.feed.nextDeadline() === Infinity) this.busy.delete(group)
     }
   }
 
   nextDeadline(): number {
     let earliest = Infinity
-    for (const {journal} of this.busy) earliest = Math.min(earliest, journal.nextDeadline())
+    for (const {feed} of this.busy) earliest = Math.min(earliest, feed.nextDeadline())
     return earliest
   }
 
-  private resolve(topic: string, hold = false): TopicAttributes {
+  private resolve(topic: string, hold = false): DeliveryPolicy {
     const attributes = this.settings().attributes(topic)
-    const {multicast} = this.station.site
+    const {multicast} = this.endpoint.clusterConfig
     return {
       address: multicast && (attributes.address ?? this.pick(multicast, topic, hold)),
       require: attributes.require,
@@ -128,7 +128,7 @@ export class TopicGroups implements Timed {
   private pick(base: Address, topic: string, hold: boolean): Address {
     const address =
       this.picked.get(topic) ??
-      pickAddress(base, this.station.site.cluster, topic, (it) => this.pickedAddresses.has(it))
+      pickAddress(base, this.endpoint.clusterConfig.cluster, topic, (it) => this.pickedAddresses.has(it))
     if (hold) {
       this.picked.set(topic, address)
       this.pickedAddresses.add(address)

@@ -2,90 +2,99 @@ import {type Failure, MusterError} from '../../errors.js'
 import type {Stream, StreamListener} from '../../io.js'
 import {LIMITS} from '../../limits.js'
 import type {Membership, Peer} from '../../membership/api.js'
-import {refuse, type Station} from '../../node/endpoint.js'
+import {type Endpoint, refuse} from '../../node/endpoint.js'
 import {is, type Message} from '../../wire/message.js'
-import {ACCEPT, ADMITTED, type Application, LEAVE, LEAVING, LEFT, OFFER, REGISTER} from '../../wire/messages/topics.js'
+import {
+  ACCEPT,
+  ADMITTED,
+  LEAVE,
+  LEAVING,
+  LEFT,
+  OFFER,
+  REGISTER,
+  type RegisterRequest,
+} from '../../wire/messages/topics.js'
 import {TOPIC_COUNTERS} from '../counters.js'
 import {refuseSubscriber} from './admission.js'
 import type {TopicDirectory} from './directory.js'
 
 const HANDSHAKE_MS = 10_000
 
-interface Verdicts {
+interface Decision {
   readonly allowed: string[]
   readonly refusals: {topic: string; failure: Failure}[]
 }
 
 /** Serves the streams on which subscribers join and leave. `onKept` gets whatever comes over a kept connection. */
-export function attachRegistrar(
-  station: Station,
+export function attachRegistrationServer(
+  endpoint: Endpoint,
   membership: Membership,
   directory: TopicDirectory,
   onKept: (now: number, message: Message) => void,
 ): void {
-  const counts = station.environment.counters.of(TOPIC_COUNTERS)
+  const counts = endpoint.environment.counters.of(TOPIC_COUNTERS)
   /** Applications that came ahead of the view that lists their sender, or that makes this broker the active one. */
   const early = new Set<(now: number) => void>()
   membership.onChange((now) => early.forEach((offer) => offer(now)))
 
-  const listed = ({name, instance}: Application): Peer | undefined => {
+  const listed = ({name, instance}: RegisterRequest): Peer | undefined => {
     const peer = membership.member(name)
     return directory.isActive() && peer?.instance === instance ? peer : undefined
   }
 
-  const judge = (application: Application): Verdicts => {
-    const verdicts: Verdicts = {allowed: [], refusals: []}
+  const decide = (request: RegisterRequest): Decision => {
+    const decision: Decision = {allowed: [], refusals: []}
     let topicCount = directory.groups.size
-    for (const topic of new Set(application.topics)) {
+    for (const topic of new Set(request.topics)) {
       const group = directory.groups.get(topic)
-      const refusal = directory.holds(application.instance, topic)
+      const refusal = directory.holds(request.instance, topic)
         ? undefined
-        : (refuseSubscriber(directory.settings(), topic, application, group?.size ?? 0) ??
+        : (refuseSubscriber(directory.settings(), topic, request, group?.size ?? 0) ??
           (!group && ++topicCount > LIMITS.topicsPerBroker ? tooManyTopics(topic) : undefined))
-      if (refusal) verdicts.refusals.push({topic, failure: refusal.toJSON()})
-      else verdicts.allowed.push(topic)
+      if (refusal) decision.refusals.push({topic, failure: refusal.toJSON()})
+      else decision.allowed.push(topic)
     }
     // A first registration is all or nothing: a subscriber must not run without a topic that it was started for.
-    if (verdicts.refusals.length > 0 && !application.returning) verdicts.allowed.length = 0
-    for (const topic of application.topics) {
-      if (!verdicts.allowed.includes(topic)) directory.excuse(application.instance, topic)
+    if (decision.refusals.length > 0 && !request.returning) decision.allowed.length = 0
+    for (const topic of request.topics) {
+      if (!decision.allowed.includes(topic)) directory.excuse(request.instance, topic)
     }
-    counts.joinsRefused += verdicts.refusals.length
-    return verdicts
+    counts.joinsRefused += decision.refusals.length
+    return decision
   }
 
-  const admit = (now: number, application: Application, offered: string[], stream: Stream): void => {
-    const peer = listed(application)
+  const admit = (now: number, request: RegisterRequest, offered: string[], stream: Stream): void => {
+    const peer = listed(request)
     if (!peer) return stream.close()
-    const {allowed, refusals} = judge({...application, topics: offered})
-    for (const topic of allowed) directory.admit(now, topic, application, peer.address)
-    const registrant = directory.registrant(application.instance)
-    const keep = registrant !== undefined && directory.wantsConnection(registrant)
+    const {allowed, refusals} = decide({...request, topics: offered})
+    for (const topic of allowed) directory.admit(now, topic, request, peer.address)
+    const registered = directory.registered(request.instance)
+    const keep = registered !== undefined && directory.wantsConnection(registered)
     const granted = allowed.map((topic) => {
-      const {attributes, journal} = directory.groups.get(topic)!
-      return {topic, terms: attributes, nextNews: journal.nextFor(application.instance)}
+      const {attributes, feed} = directory.groups.get(topic)!
+      return {topic, terms: attributes, nextNews: feed.nextFor(request.instance)}
     })
     counts.registrations++
     stream.send(ADMITTED, {granted, refusals, keep})
-    if (registrant) {
-      registrant.stream?.close()
-      registrant.stream = keep ? stream : undefined
+    if (registered) {
+      registered.stream?.close()
+      registered.stream = keep ? stream : undefined
     }
     if (!keep) stream.close()
     directory.serveIfGathered(now)
   }
 
-  station.onStream(REGISTER, (startMs, application, stream): StreamListener => {
+  endpoint.onStream(REGISTER, (startMs, request, stream): StreamListener => {
     let offered: string[] | undefined
     const offer = (now: number): void => {
-      if (!listed(application)) return
+      if (!listed(request)) return
       early.delete(offer)
-      const {allowed, refusals} = judge(application)
+      const {allowed, refusals} = decide(request)
       offered = allowed
       stream.send(OFFER, {granted: allowed.map((topic) => ({topic, terms: directory.attributes(topic)})), refusals})
       directory.serveIfGathered(now)
     }
-    const cancelTimeout = station.timers.at(startMs + HANDSHAKE_MS, () => {
+    const cancelTimeout = endpoint.timers.at(startMs + HANDSHAKE_MS, () => {
       early.delete(offer)
       refuse(stream, new MusterError('NOT_SERVED', 'The registration took too long.', ['Try again.']))
     })
@@ -95,20 +104,20 @@ export function attachRegistrar(
       message(now, message) {
         if (!is(message, ACCEPT) || !offered) return onKept(now, message)
         cancelTimeout()
-        admit(now, application, offered, stream)
+        admit(now, request, offered, stream)
         offered = undefined
       },
       closed() {
         cancelTimeout()
         early.delete(offer)
-        const registrant = directory.registrant(application.instance)
-        if (registrant?.stream === stream) registrant.stream = undefined
+        const registered = directory.registered(request.instance)
+        if (registered?.stream === stream) registered.stream = undefined
       },
     }
   })
 
-  station.onStream(LEAVE, (now, {instance}, stream): StreamListener => {
-    const subscriptions = [...(directory.registrant(instance)?.subscriptions.values() ?? [])]
+  endpoint.onStream(LEAVE, (now, {instance}, stream): StreamListener => {
+    const subscriptions = [...(directory.registered(instance)?.subscriptions.values() ?? [])]
     let remaining = subscriptions.length + 1
     const oneDone = (): void => {
       if (--remaining > 0) return

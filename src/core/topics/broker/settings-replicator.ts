@@ -2,7 +2,7 @@ import {MusterError} from '../../errors.js'
 import type {Store} from '../../io.js'
 import {LIMITS} from '../../limits.js'
 import type {Membership, Peer} from '../../membership/api.js'
-import type {Station} from '../../node/endpoint.js'
+import type {Endpoint} from '../../node/endpoint.js'
 import {call} from '../../node/rpc.js'
 import type {Instance} from '../../wire/fields.js'
 import {type Setting, SHARE_SETTINGS} from '../../wire/messages/topic-admin.js'
@@ -17,7 +17,7 @@ export type SettingsStore = Store<readonly Setting[]>
 type Finished = (now: number, error?: MusterError) => void
 
 /** Keeps the settings on disk and on every other broker. An edit takes effect only once the disk has it. */
-export class SettingsKeeper {
+export class SettingsReplicator {
   current: Settings
   private readonly queue: ((now: number) => void)[] = []
   private writing = false
@@ -27,21 +27,21 @@ export class SettingsKeeper {
   private readonly waiters = new Set<(now: number) => void>()
 
   constructor(
-    private readonly station: Station,
+    private readonly endpoint: Endpoint,
     private readonly membership: Membership,
     private readonly store: SettingsStore | undefined,
     private readonly onChange: (now: number) => void,
   ) {
     this.current = Settings.EMPTY.merge(store?.initial ?? [])
     membership.onChange((now) => this.share(now))
-    station.onRequest(SHARE_SETTINGS, (now, {settings}, reply) =>
+    endpoint.onRequest(SHARE_SETTINGS, (now, {settings}, reply) =>
       this.absorb(now, settings, (_at, error) => reply(error ?? {settings: this.current.all()})),
     )
   }
 
   edit(startMs: number, edits: readonly Edit[], done: Finished): void {
     this.enqueue(startMs, done, (now) => {
-      const edited = this.current.edit(edits, this.station.environment.wallClock())
+      const edited = this.current.edit(edits, this.endpoint.environment.wallClock())
       this.write(now, edited, (at, error) => {
         if (error) return done(at, error)
         this.adopt(at, edited)
@@ -56,7 +56,7 @@ export class SettingsKeeper {
     this.enqueue(startMs, done, (now) => {
       const merged = this.current.merge(sound)
       this.write(now, merged, (at, error) => {
-        if (error) this.station.environment.output.warning(error.toJSON())
+        if (error) this.endpoint.environment.output.warning(error.toJSON())
         this.adopt(at, merged)
         done(at)
       })
@@ -65,7 +65,7 @@ export class SettingsKeeper {
 
   private enqueue(now: number, failed: Finished, job: (now: number) => void): void {
     if (this.queue.length >= LIMITS.pendingChanges) {
-      const message = `${this.station.name} has ${LIMITS.pendingChanges} changes waiting for its disk.`
+      const message = `${this.endpoint.name} has ${LIMITS.pendingChanges} changes waiting for its disk.`
       return failed(now, new MusterError('BROKER_BUSY', message, ['Try again, and check the disk of --state-dir.']))
     }
     this.queue.push((at) => {
@@ -103,7 +103,7 @@ export class SettingsKeeper {
   private otherBrokers(): Peer[] {
     return this.membership
       .members()
-      .filter(({role, instance}) => role === 'broker' && instance !== this.station.instance)
+      .filter(({role, instance}) => role === 'broker' && instance !== this.endpoint.instance)
   }
 
   private onceCopied(startMs: number, done: Finished): void {
@@ -115,14 +115,14 @@ export class SettingsKeeper {
     const check = (now: number): void => {
       if (this.otherBrokers().every(({instance}) => this.copies.get(instance) === this.current)) finish(now)
     }
-    const cancelTimeout = this.station.timers.at(startMs + STANDBY_WAIT_MS, finish)
+    const cancelTimeout = this.endpoint.timers.at(startMs + STANDBY_WAIT_MS, finish)
     this.waiters.add(check)
     check(startMs)
   }
 
   /** The active broker swaps settings with each standby, so it also learns what was set while they were apart. */
   private share(now: number): void {
-    if (!this.membership.isSettled() || this.membership.activeBroker()?.instance !== this.station.instance) return
+    if (!this.membership.isSettled() || this.membership.activeBroker()?.instance !== this.endpoint.instance) return
     const others = this.otherBrokers()
     for (const known of this.copies.keys()) if (!others.some((it) => it.instance === known)) this.copies.delete(known)
     for (const {instance, address} of others) {
@@ -135,11 +135,11 @@ export class SettingsKeeper {
       }
       const question = {settings: sent.all()}
       call(
-        this.station,
+        this.endpoint,
         now,
         {to: address, type: SHARE_SETTINGS, question, timeoutMs: SHARE_TIMEOUT_MS},
         (at, answer) => {
-          if (answer instanceof MusterError) return void this.station.timers.at(at + SHARE_RETRY_MS, again)
+          if (answer instanceof MusterError) return void this.endpoint.timers.at(at + SHARE_RETRY_MS, again)
           this.copies.set(instance, sent)
           for (const check of this.waiters) check(at)
           this.absorb(at, answer.settings, again)

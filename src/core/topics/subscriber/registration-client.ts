@@ -1,14 +1,14 @@
 import {type Failure, MusterError} from '../../errors.js'
 import type {Stream} from '../../io.js'
 import type {Membership} from '../../membership/api.js'
-import type {Station} from '../../node/endpoint.js'
+import type {Endpoint} from '../../node/endpoint.js'
 import type {Leaver, Lifecycle} from '../../node/lifecycle.js'
 import type {Cancel} from '../../node/timers.js'
 import {is, type Message} from '../../wire/message.js'
 import {REFUSED} from '../../wire/messages/general.js'
 import {ACCEPT, ADMITTED, LEAVE, LEAVING, LEFT, OFFER, REGISTER, REGISTER_AGAIN} from '../../wire/messages/topics.js'
 import type {Admission} from '../api.js'
-import {Seats} from './subscriptions.js'
+import {Subscriptions} from './subscriptions.js'
 
 const ATTEMPT_MS = 4000
 const FIRST_RETRY_MS = 50
@@ -30,8 +30,8 @@ export interface RegistrationOptions {
 }
 
 /** Keeps a subscriber registered with whichever broker is the active one. */
-export class Registration implements Leaver {
-  readonly seats: Seats
+export class RegistrationClient implements Leaver {
+  readonly subscriptions: Subscriptions
   /** The connection that stays open after a registration, if the broker wants it. */
   kept: Stream | undefined
   leaving = false
@@ -49,7 +49,7 @@ export class Registration implements Leaver {
   private idle = true
 
   constructor(
-    private readonly station: Station,
+    private readonly endpoint: Endpoint,
     startMs: number,
     private readonly membership: Membership,
     private readonly lifecycle: Lifecycle,
@@ -57,38 +57,38 @@ export class Registration implements Leaver {
   ) {
     this.topics = [...new Set(options.topics)]
     this.returning = options.established ?? false
-    this.seats = new Seats(station, (now) => this.registerSoon(now))
-    station.onDatagram(
+    this.subscriptions = new Subscriptions(endpoint, (now) => this.registerSoon(now))
+    endpoint.onDatagram(
       REGISTER_AGAIN,
       (now, _, from) => from.instance === this.broker?.instance && this.registerSoon(now),
     )
     membership.onChange((now) => this.followBroker(now))
     membership.advertise(startMs, {topics: this.topics})
     this.warnLater(startMs)
-    station.timers.at(startMs, (now) => this.followBroker(now))
+    endpoint.timers.at(startMs, (now) => this.followBroker(now))
   }
 
   leave(startMs: number, done: (now: number) => void): void {
-    const {station, broker} = this
+    const {endpoint, broker} = this
     this.leaving = true
     this.hangUp()
     this.cancelWarning?.()
-    const endSeats = (now: number): void => {
-      for (const topic of this.topics) this.seats.end(now, topic, 'left')
+    const endSubscriptions = (now: number): void => {
+      for (const topic of this.topics) this.subscriptions.end(now, topic, 'left')
       done(now)
     }
-    if (!broker || !this.topics.some((topic) => this.seats.admission(topic))) return endSeats(startMs)
+    if (!broker || !this.topics.some((topic) => this.subscriptions.admission(topic))) return endSubscriptions(startMs)
     const finish = (now: number): void => {
       this.cancelTimer?.()
       stream.close()
       this.abandonLeave = undefined
-      endSeats(now)
+      endSubscriptions(now)
     }
     const allow = (untilMs: number): void => {
       this.cancelTimer?.()
-      this.cancelTimer = station.timers.at(untilMs, finish)
+      this.cancelTimer = endpoint.timers.at(untilMs, finish)
     }
-    const stream = station.network.connect(broker.address, {
+    const stream = endpoint.network.connect(broker.address, {
       message(now, message) {
         if (is(message, LEAVING)) allow(now + LEAVE_FINISHED_MS)
         else if (is(message, LEFT)) finish(now)
@@ -97,7 +97,7 @@ export class Registration implements Leaver {
     })
     this.abandonLeave = finish
     allow(startMs + LEAVE_NOTED_MS)
-    stream.send(LEAVE, {instance: station.instance})
+    stream.send(LEAVE, {instance: endpoint.instance})
   }
 
   private followBroker(now: number): void {
@@ -121,17 +121,17 @@ export class Registration implements Leaver {
     this.attempt = undefined
     this.cancelTimer?.()
     this.idle = false
-    const waitMs = this.retryWaitMs * (0.5 + this.station.environment.random() / 2)
+    const waitMs = this.retryWaitMs * (0.5 + this.endpoint.environment.random() / 2)
     this.retryWaitMs = Math.min(LAST_RETRY_MS, 2 * this.retryWaitMs)
-    this.cancelTimer = this.station.timers.at(now + waitMs, (at) => this.register(at))
+    this.cancelTimer = this.endpoint.timers.at(now + waitMs, (at) => this.register(at))
   }
 
   private register(startMs: number): void {
-    const {station, broker, options} = this
+    const {endpoint, broker, options} = this
     this.idle = !broker
     if (!broker) return
-    this.cancelTimer = station.timers.at(startMs + ATTEMPT_MS, (now) => this.retry(now))
-    const stream: Stream = station.network.connect(broker.address, {
+    this.cancelTimer = endpoint.timers.at(startMs + ATTEMPT_MS, (now) => this.retry(now))
+    const stream: Stream = endpoint.network.connect(broker.address, {
       message: (now, message) =>
         stream === this.kept ? this.onKept(now, message) : this.proceed(now, broker, stream, message),
       closed: (now) => {
@@ -142,11 +142,11 @@ export class Registration implements Leaver {
     })
     this.attempt = stream
     stream.send(REGISTER, {
-      name: station.name,
-      instance: station.instance,
+      name: endpoint.name,
+      instance: endpoint.instance,
       topics: this.topics,
-      multicast: station.site.multicast !== undefined,
-      maxBodyBytes: station.network.maxBodyBytes,
+      multicast: endpoint.clusterConfig.multicast !== undefined,
+      maxBodyBytes: endpoint.network.maxBodyBytes,
       resumable: typeof options.resumable === 'function' ? options.resumable() : (options.resumable ?? true),
       keepConnection: options.keepConnection ?? false,
       returning: this.returning,
@@ -158,7 +158,8 @@ export class Registration implements Leaver {
     this.refusal = is(message, REFUSED) ? message.body : undefined
     if (is(message, OFFER)) {
       if (!this.survives(now, message.body.refusals.filter(wanted))) return
-      for (const {topic, terms} of message.body.granted.filter(wanted)) this.seats.take(now, topic, broker, terms)
+      for (const {topic, terms} of message.body.granted.filter(wanted))
+        this.subscriptions.take(now, topic, broker, terms)
       stream.send(ACCEPT, {})
     } else if (is(message, ADMITTED)) {
       const {granted, refusals, keep} = message.body
@@ -170,7 +171,7 @@ export class Registration implements Leaver {
       this.cancelWarning?.()
       this.cancelWarning = undefined
       this.retryWaitMs = FIRST_RETRY_MS
-      for (const {topic, terms, nextNews} of granted) this.seats.confirm(now, topic, terms, nextNews)
+      for (const {topic, terms, nextNews} of granted) this.subscriptions.confirm(now, topic, terms, nextNews)
       if (!this.returning) for (const topic of this.topics) this.options.onSubscribed?.(topic)
       this.returning = true
     }
@@ -180,11 +181,11 @@ export class Registration implements Leaver {
   private survives(now: number, refusals: readonly {topic: string; failure: Failure}[]): boolean {
     const [first] = refusals
     if (!first) return true
-    if (this.returning) for (const {topic} of refusals) this.seats.end(now, topic, 'evicted')
+    if (this.returning) for (const {topic} of refusals) this.subscriptions.end(now, topic, 'evicted')
     this.topics = this.returning ? this.topics.filter((it) => !refusals.some(({topic}) => topic === it)) : []
     this.membership.advertise(now, {topics: this.topics})
     if (this.topics.length > 0) {
-      for (const {failure} of refusals) this.station.environment.output.warning(failure)
+      for (const {failure} of refusals) this.endpoint.environment.output.warning(failure)
       return true
     }
     this.leaving = true
@@ -203,12 +204,12 @@ export class Registration implements Leaver {
   }
 
   private warnLater(now: number): void {
-    this.cancelWarning ??= this.station.timers.at(now + WARN_AFTER_MS, () => {
+    this.cancelWarning ??= this.endpoint.timers.at(now + WARN_AFTER_MS, () => {
       if (!this.broker)
-        return this.station.warn('NO_BROKER', 'Waiting for a broker.', 'Start one with `muster broker`.')
-      if (this.refusal?.code === 'LIMIT_EXCEEDED') return this.station.environment.output.warning(this.refusal)
+        return this.endpoint.warn('NO_BROKER', 'Waiting for a broker.', 'Start one with `muster broker`.')
+      if (this.refusal?.code === 'LIMIT_EXCEEDED') return this.endpoint.environment.output.warning(this.refusal)
       const message = `Still trying to register with the broker at ${this.broker.address}.`
-      this.station.warn('NOT_REGISTERED', message, 'Check that its TCP port is open; `muster doctor` tests each path.')
+      this.endpoint.warn('NOT_REGISTERED', message, 'Check that its TCP port is open; `muster doctor` tests each path.')
     })
   }
 }

@@ -1,5 +1,5 @@
 import type {Counters, Counts} from '../../counters.js'
-import type {Driven} from '../../io.js'
+import type {Protocol} from '../../io.js'
 import type {Address} from '../address.js'
 import {DROP_COUNTERS, WIRE_COUNTERS} from '../counters.js'
 import type {Instance} from '../fields.js'
@@ -47,7 +47,7 @@ export class DatagramGate {
   }
 
   /** Returns a mismatch notice if the sender is owed one. */
-  receive(now: number, packet: Buffer, {address, adapter, group}: Arrival, target: Driven): Buffer | undefined {
+  receive(now: number, packet: Buffer, {address, adapter, group}: Arrival, target: Protocol): Buffer | undefined {
     const notice = decodeNotice(this.keyring, packet)
     if (notice) return void target.mismatch(now, describeMismatch(this.keyring, address, notice))
 
@@ -64,7 +64,7 @@ export class DatagramGate {
     return undefined
   }
 
-  private object(now: number, packet: Buffer, sender: Address, target: Driven): Buffer | undefined {
+  private object(now: number, packet: Buffer, sender: Address, target: Protocol): Buffer | undefined {
     if (now >= this.refillAtMs) {
       this.refillAtMs = now + 1000
       this.noticesLeft = NOTICES_PER_SECOND

@@ -34,7 +34,7 @@ export const MEMBERS = defineRequest(
     departed: field.list(v.object({...listed, cause: v.union([cause, v.literal('left')])})),
   }),
 )
-export type Roll = BodyOf<typeof MEMBERS.answer>
+export type MemberList = BodyOf<typeof MEMBERS.answer>
 
 const heard = field.list(v.object({...identity, uptimeMs: field.millis, agoMs: field.millis}))
 export const ROSTER = defineRequest(50, 'ROSTER', v.object({}), v.object({working: heard, listening: heard}))
@@ -78,7 +78,7 @@ const observed = {
   // The range of a Date.
   wallMs: v.pipe(v.number(), v.minValue(-8.64e15), v.maxValue(8.64e15)),
 }
-const observation = v.variant('type', [
+const observedEvent = v.variant('type', [
   v.object({type: v.picklist(['joined', 'left', 'stalled', 'recovered', 'leader-changed']), ...observed}),
   v.object({type: v.literal('failed'), ...observed, cause}),
   v.object({
@@ -103,7 +103,7 @@ export const EVENTS = defineControl(
   59,
   'EVENTS',
   v.object({
-    events: field.list(observation),
+    events: field.list(observedEvent),
     fromActiveBroker: v.boolean(),
     /** Some of the events that were asked for have been forgotten. */
     cutShort: v.optional(v.boolean()),

@@ -130,7 +130,7 @@ export const REPAIR = defineMessage<Repair>({
 })
 
 /** Unreliable data, numbered apart from DATA and never sent again. */
-export interface Loose {
+export interface UnreliableData {
   readonly stream: number
   readonly packet: number
   /** An entry begins with this packet, so a receiver can pick up here after a loss. */
@@ -138,7 +138,7 @@ export interface Loose {
   readonly payload: Buffer
 }
 
-export const LOOSE = defineMessage<Loose>({
+export const LOOSE = defineMessage<UnreliableData>({
   code: 130,
   name: 'LOOSE',
   bulk: true,
@@ -154,7 +154,7 @@ export const LOOSE = defineMessage<Loose>({
 })
 
 /** Packets from `from` up to, but not including, `to`. */
-export interface Hole {
+export interface NakRange {
   readonly from: number
   readonly to: number
 }
@@ -180,7 +180,7 @@ export interface Ack {
   readonly working: boolean
   /** Its consumer has nothing left to do. */
   readonly idle: boolean
-  readonly holes: readonly Hole[]
+  readonly holes: readonly NakRange[]
 }
 
 const ACK_NUMBERS = ['number', 'received', 'horizon', 'highest', 'processed', 'poll'] as const
@@ -206,7 +206,7 @@ function defineAck(code: number, name: string): MessageType<Ack> {
       if (!Number.isInteger(holeCount) || holeCount < 0 || holeCount > MAX_HOLES) return undefined
       const numberAt = (index: number): number => bytes.readUIntBE(4 + 6 * index, 6)
       const [received, horizon, highest] = [numberAt(1), numberAt(2), numberAt(3)]
-      const holes: Hole[] = []
+      const holes: NakRange[] = []
       let reached = received
       for (let at = HOLES_AT; at < bytes.length; at += 4) {
         const from = received + bytes.readUInt16BE(at)

@@ -9,8 +9,8 @@ export const REFUSED = defineControl(1, 'REFUSED', field.failure)
 /** A client looks for somebody to ask. In a group only the leader and brokers answer, unless `anybody` is set. */
 export const LOCATE = defineControl(2, 'LOCATE', v.object({nonce: field.count, anybody: v.boolean()}))
 
-const whereabouts = {name: field.name, broker: v.nullable(field.address)}
-export const LOCATED = defineControl(3, 'LOCATED', v.object({nonce: field.count, ...whereabouts}))
+const location = {name: field.name, broker: v.nullable(field.address)}
+export const LOCATED = defineControl(3, 'LOCATED', v.object({nonce: field.count, ...location}))
 
 /** LOCATE for a peer that UDP does not reach. */
-export const INTRODUCE = defineRequest(4, 'INTRODUCE', v.object({}), v.object(whereabouts))
+export const INTRODUCE = defineRequest(4, 'INTRODUCE', v.object({}), v.object(location))

@@ -34,7 +34,7 @@ const rollCall = v.object({
   missing: list(v.object({name, reason: v.picklist(['absent', 'timeout'])})),
   require: share,
 })
-export type RollCall = v.InferOutput<typeof rollCall>
+export type RecipientSet = v.InferOutput<typeof rollCall>
 
 /** What a publisher that has lost its broker brings to the next one. */
 const resume = v.object({
@@ -140,4 +140,4 @@ export const PROGRESS = defineControl(
   }),
 )
 export type Progress = BodyOf<typeof PROGRESS>
-export type Verdict = Progress['verdicts'][number]
+export type DeliveryResult = Progress['verdicts'][number]

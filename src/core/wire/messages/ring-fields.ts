@@ -14,7 +14,7 @@ export const adapters = v.pipe(
 
 /** Identifies a view. Number 0 is that of a member that has no ring yet. */
 export const stamp = v.object({leader: field.instance, number: field.count})
-export type Stamp = v.InferOutput<typeof stamp>
+export type ViewId = v.InferOutput<typeof stamp>
 
 /** What a member says of itself and may change. The highest edition holds. */
 export const bulletin = v.object({
@@ -27,7 +27,7 @@ export const bulletin = v.object({
   /** It is under an injected fault. */
   faulty: v.boolean(),
 })
-export type Bulletin = Readonly<v.InferOutput<typeof bulletin>>
+export type MemberMeta = Readonly<v.InferOutput<typeof bulletin>>
 
 /** The latest run of one name, present or departed. */
 export const entry = v.object({
@@ -56,7 +56,7 @@ export const entry = v.object({
   /** This run began with an injected restart. */
   reborn: v.boolean(),
 })
-export type Entry = Readonly<v.InferOutput<typeof entry>>
+export type MemberEntry = Readonly<v.InferOutput<typeof entry>>
 
 const heading = {stamp, broker: v.nullable(field.instance), entries: field.list(entry)}
 

@@ -12,20 +12,22 @@ export const REGISTRATION_GRACE_MS = 5000
 const positive = v.pipe(v.number(), v.gtValue(0))
 const topics = v.pipe(v.array(field.topic), v.maxLength(LIMITS.topicsPerSubscriber))
 
-/** The attributes that a subscriber acts on. */
+/** The attributes of a topic that govern delivery. */
 const terms = v.object({
+  /** The topic's group; left out when the broker runs without multicast. */
   address: v.optional(v.pipe(field.address, v.check(isGroup))),
   require: v.union([v.object({percent: v.pipe(positive, v.maxValue(100))}), v.object({count: field.count})]),
   windowBytes: v.pipe(positive, v.finite()),
   ackTimeoutMs: v.pipe(positive, v.finite()),
   priority: v.pipe(field.count, v.maxValue(7)),
+  /** Infinity for no cap. */
   rateBytesPerSecond: positive,
   reliable: v.boolean(),
   outOfOrder: v.picklist(['buffer', 'drop']),
   ack: v.picklist(['each', 'cumulative']),
   replication: v.picklist(['multicast', 'unicast']),
 })
-export type Terms = v.InferOutput<typeof terms>
+export type DeliveryPolicy = v.InferOutput<typeof terms>
 
 /** Opens a registration. `returning`: some broker has admitted this run before. */
 export const REGISTER = defineControl(
@@ -42,7 +44,7 @@ export const REGISTER = defineControl(
     returning: v.boolean(),
   }),
 )
-export type Application = BodyOf<typeof REGISTER>
+export type RegisterRequest = BodyOf<typeof REGISTER>
 
 const refusals = field.list(v.object({topic: field.topic, failure: field.failure}))
 const grant = {topic: field.topic, terms}
@@ -72,7 +74,7 @@ const topicEvent = v.object({
 })
 const newsItem = v.union([topicEvent, v.object({type: v.literal('terms'), terms})])
 export type TopicEvent = v.InferOutput<typeof topicEvent>
-export type NewsItem = v.InferOutput<typeof newsItem>
+export type FeedItem = v.InferOutput<typeof newsItem>
 
 /** Items numbered from `first`. The broker no longer has those before `oldest`. */
 export const TOPIC_NEWS = defineControl(
@@ -80,5 +82,5 @@ export const TOPIC_NEWS = defineControl(
   'TOPIC_NEWS',
   v.object({topic: field.topic, oldest: field.count, first: field.count, items: field.list(newsItem)}),
 )
-export type News = BodyOf<typeof TOPIC_NEWS>
+export type TopicUpdate = BodyOf<typeof TOPIC_NEWS>
 export const TOPIC_NEWS_ACK = defineControl(89, 'TOPIC_NEWS_ACK', v.object({topic: field.topic, next: field.count}))

@@ -112,7 +112,7 @@ export class Publication implements Publisher {
           done(at, receipt)
         },
       }
-      this.role = attachPublisher(client.station, now, {...settings, listener})
+      this.role = attachPublisher(client.endpoint, now, {...settings, listener})
     })
     this.receipt = result
       .then((receipt) => confirmIfEmpty(client, receipt, settings.expect))

@@ -20,7 +20,7 @@ export interface SavedFile extends Omit<Message, 'data'> {
 type Verdict = Promise<Refusal | undefined>
 
 /** Does the work that makes a message processed. It gets one thing at a time, in order, and never rejects. */
-export type Recipient = {
+export type InboxListener = {
   file(file: SavedFile): Verdict
   gap(gap: Gap): Promise<void>
   /** True while work that has a time limit of its own is under way. */
@@ -40,7 +40,7 @@ export interface Quota {
 
 /** What outlives an injected restart. */
 export interface InboxSettings {
-  readonly recipient: Recipient
+  readonly recipient: InboxListener
   readonly folder: SaveFolder | undefined
   readonly quota: Quota
   onQuotaMet(): void
@@ -163,7 +163,7 @@ export class Inbox implements Consumer {
 
   private async takeTogether(
     deliveries: readonly Delivery[],
-    recipient: Extract<Recipient, {messages: unknown}>,
+    recipient: Extract<InboxListener, {messages: unknown}>,
   ): Promise<void> {
     let count = 0
     const taken = deliveries.map(({messages}) => {

@@ -1,6 +1,6 @@
 import type {Gap, Refusal} from '../../../core/delivery/api.js'
 import type {Member} from '../../member.js'
-import type {Message, Recipient, SavedFile} from './inbox.js'
+import type {InboxListener, Message, SavedFile} from './inbox.js'
 import {startSubscriber, type SubscriberOptions} from './subscriber.js'
 
 /**
@@ -49,7 +49,7 @@ export function gapWarning({topic, from, to}: Gap): {code: string; message: stri
   }
 }
 
-function callbacks({onMessage = takeNoMessages, onFile, onGap, onWarning}: SubscribeOptions): Recipient {
+function callbacks({onMessage = takeNoMessages, onFile, onGap, onWarning}: SubscribeOptions): InboxListener {
   return {
     message: (message) => attempt(() => onMessage(message)),
     file: (file) => attempt(() => onFile?.(file)),

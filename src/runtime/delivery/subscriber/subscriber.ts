@@ -2,7 +2,7 @@ import type {Refusal} from '../../../core/delivery/api.js'
 import {MusterError} from '../../../core/errors.js'
 import {attachSubscriber, checkTopics} from '../../../core/roles/subscriber.js'
 import {type MemberOptions, runMember, type RunningMember} from '../../member.js'
-import {Inbox, type Quota, type Recipient} from './inbox.js'
+import {Inbox, type InboxListener, type Quota} from './inbox.js'
 import {SaveFolder} from './save-folder.js'
 
 /** Leaves room in a default name for the host's name and a number. */
@@ -29,7 +29,7 @@ export interface Subscribing {
 /** Resolves once the member is ready, which may be before there is a broker. */
 export async function startSubscriber(
   topics: readonly string[],
-  recipient: Recipient,
+  recipient: InboxListener,
   options: SubscriberOptions,
 ): Promise<Subscribing> {
   const {count = Infinity, saveTo, keepConnection} = options
@@ -49,14 +49,14 @@ export async function startSubscriber(
     role: 'subscriber',
     nameSuffix: shorten(topics[0]!),
     topics: [...new Set(topics)],
-    attach({host, station, now, membership, lifecycle, wantedName}) {
-      const inbox = new Inbox({act: (action) => host.act(action), name: () => station.name}, settings)
+    attach({host, endpoint, now, membership, lifecycle, wantedName}) {
+      const inbox = new Inbox({act: (action) => host.act(action), name: () => endpoint.name}, settings)
       emptied = Promise.all([emptied, host.stopped.then(() => inbox.close())])
-      return attachSubscriber(station, now, membership, lifecycle, {
+      return attachSubscriber(endpoint, now, membership, lifecycle, {
         topics,
         keepConnection,
         consumer: inbox,
-        resumable: () => station.name === wantedName,
+        resumable: () => endpoint.name === wantedName,
         onSubscribed(topic) {
           // Not before now: a twin must not sweep away the drafts of the one that holds the name.
           void inbox.sweep()

@@ -1,9 +1,9 @@
 import {portOf} from '../../../wire/address.js'
 import {type Ack, MAX_POLL_SLOTS, POLL, START} from '../../../wire/messages/delivery.js'
 import type {TopicContext} from '../../policy.js'
-import type {Ledger} from '../inflight-log.js'
-import type {Destination} from '../receiver.js'
-import type {Seating} from '../receiver-table.js'
+import type {InflightLog} from '../inflight-log.js'
+import type {Receiver} from '../receiver.js'
+import type {ReceiverTable} from '../receiver-table.js'
 import type {Sender} from './sender.js'
 
 /** Longer than a subscriber holds back an acknowledgement that was not asked for. */
@@ -17,14 +17,14 @@ const HEARING_TEST_MS = 1000
 const OWN_PAUSE_MS = 500
 
 /** Asks for the acknowledgements that are overdue, and finds who is deaf to the group and who has stopped. */
-export class Chaser {
+export class AckPoller {
   dueAtMs = Infinity
   private hearingTestAtMs = 0
 
   constructor(
     private readonly context: TopicContext,
-    private readonly seating: Seating,
-    private readonly ledger: Ledger,
+    private readonly table: ReceiverTable,
+    private readonly inflight: InflightLog,
     private readonly sender: Sender,
   ) {}
 
@@ -34,53 +34,53 @@ export class Chaser {
   }
 
   /** Call before the acknowledgement is applied. */
-  heard(now: number, destination: Destination, ack: Ack): void {
-    const {window} = destination
-    const progressed = ack.received > window.received || ack.processed > destination.processed
-    if (progressed || ack.working) destination.stuckSinceMs = undefined
-    if (destination.state === 'attached' && (progressed || ack.highest > window.highest)) {
-      destination.pollsUnheeded = 0
-      destination.pollAtMs = now + this.pollDelayMs(0)
+  heard(now: number, receiver: Receiver, ack: Ack): void {
+    const {window} = receiver
+    const progressed = ack.received > window.received || ack.processed > receiver.processed
+    if (progressed || ack.working) receiver.stuckSinceMs = undefined
+    if (receiver.state === 'attached' && (progressed || ack.highest > window.highest)) {
+      receiver.pollsUnheeded = 0
+      receiver.pollAtMs = now + this.pollDelayMs(0)
       this.expectAnswers(now)
     }
 
-    if (ack.heardGroup) destination.deafAnswers = 0
-    else if (ack.poll === destination.chaseSerial) {
-      destination.deafAnswers++
-      destination.chaseSerial = -1
+    if (ack.heardGroup) receiver.deafAnswers = 0
+    else if (ack.poll === receiver.chaseSerial) {
+      receiver.deafAnswers++
+      receiver.chaseSerial = -1
     }
-    window.doubtful = destination.deafAnswers >= DOUBTFUL_ANSWERS
-    if (destination.deaf !== destination.deafAnswers >= DEAF_ANSWERS) this.switchPath(destination)
+    window.doubtful = receiver.deafAnswers >= DOUBTFUL_ANSWERS
+    if (receiver.deaf !== receiver.deafAnswers >= DEAF_ANSWERS) this.switchPath(receiver)
   }
 
   /** Returns those that have made no progress for `patienceMs`, for all the chasing. */
-  tick(now: number, patienceMs: (destination: Destination) => number): Destination[] {
+  tick(now: number, patienceMs: (receiver: Receiver) => number): Receiver[] {
     // A broker that was itself paused has not been listening.
     const wasPaused = now - this.dueAtMs > OWN_PAUSE_MS
-    const stuck: Destination[] = []
-    const due: Destination[] = []
+    const stuck: Receiver[] = []
+    const due: Receiver[] = []
     this.dueAtMs = Infinity
-    for (const destination of this.seating.all()) {
-      const owes = this.owes(destination)
-      if (wasPaused || !owes) destination.stuckSinceMs = undefined
-      if (!owes && destination.state === 'attached') continue
-      if (owes) destination.stuckSinceMs ??= now
-      if (now >= destination.pollAtMs) {
-        const chased = destination.pollsUnheeded >= POLLS_BEFORE_CUT_OFF
-        if (chased && now - (destination.stuckSinceMs ?? now) >= patienceMs(destination)) stuck.push(destination)
-        else due.push(destination)
-        destination.pollAtMs = now + this.pollDelayMs(++destination.pollsUnheeded)
+    for (const receiver of this.table.all()) {
+      const owes = this.owes(receiver)
+      if (wasPaused || !owes) receiver.stuckSinceMs = undefined
+      if (!owes && receiver.state === 'attached') continue
+      if (owes) receiver.stuckSinceMs ??= now
+      if (now >= receiver.pollAtMs) {
+        const chased = receiver.pollsUnheeded >= POLLS_BEFORE_CUT_OFF
+        if (chased && now - (receiver.stuckSinceMs ?? now) >= patienceMs(receiver)) stuck.push(receiver)
+        else due.push(receiver)
+        receiver.pollAtMs = now + this.pollDelayMs(++receiver.pollsUnheeded)
       }
-      this.dueAtMs = Math.min(this.dueAtMs, destination.pollAtMs)
+      this.dueAtMs = Math.min(this.dueAtMs, receiver.pollAtMs)
     }
     this.poll(now, due)
     return stuck
   }
 
-  private owes(destination: Destination): boolean {
-    const {state, window} = destination
+  private owes(receiver: Receiver): boolean {
+    const {state, window} = receiver
     if (state === 'lost') return false
-    return state === 'away' || window.received < this.sender.sentTo(window) || this.ledger.awaitsProcessing(destination)
+    return state === 'away' || window.received < this.sender.sentTo(window) || this.inflight.awaitsProcessing(receiver)
   }
 
   private pollDelayMs(pollsUnheeded: number): number {
@@ -88,13 +88,13 @@ export class Chaser {
   }
 
   /** The group is asked first, since a POLL there cannot overtake the data that it speaks of. */
-  private poll(now: number, due: readonly Destination[]): void {
+  private poll(now: number, due: readonly Receiver[]): void {
     const {context, sender} = this
     const {stream, network, counts, policy} = context
     const port = portOf(network.adapters[0]!.address)
     const serial = due.length > 0 ? ++sender.pollSerial : sender.pollSerial
     const inGroup = due.filter(({state, window}) => state === 'attached' && window.viaGroup).map(({slot}) => slot)
-    const testHearing = now >= this.hearingTestAtMs && this.seating.served.some(({deaf}) => deaf)
+    const testHearing = now >= this.hearingTestAtMs && this.table.served.some(({deaf}) => deaf)
     if (testHearing) this.hearingTestAtMs = now + HEARING_TEST_MS
     for (let at = 0; policy.address && at < Math.max(inGroup.length, Number(testHearing)); at += MAX_POLL_SLOTS) {
       const slots = inGroup.slice(at, at + MAX_POLL_SLOTS)
@@ -103,13 +103,13 @@ export class Chaser {
       counts.ackPolls++
     }
 
-    for (const destination of due) {
-      const {state, window, slot} = destination
+    for (const receiver of due) {
+      const {state, window, slot} = receiver
       if (state === 'away') continue
-      if (state === 'starting') network.send(window.address, START, destination.start)
-      else if (state === 'lost' || !window.viaGroup || window.doubtful || destination.pollsUnheeded > 1) {
+      if (state === 'starting') network.send(window.address, START, receiver.start)
+      else if (state === 'lost' || !window.viaGroup || window.doubtful || receiver.pollsUnheeded > 1) {
         const chase = state === 'attached' && window.viaGroup
-        if (chase) destination.chaseSerial = serial
+        if (chase) receiver.chaseSerial = serial
         const sent = state === 'lost' ? 0 : sender.sentTo(window)
         network.send(window.address, POLL, {stream, port, serial, sent, slots: [slot], spreadMs: 0, chase})
         counts.ackChases++
@@ -117,15 +117,15 @@ export class Chaser {
     }
   }
 
-  private switchPath(destination: Destination): void {
+  private switchPath(receiver: Receiver): void {
     const {context} = this
-    destination.deaf = !destination.deaf
-    this.seating.changed()
-    if (!destination.deaf) return
+    receiver.deaf = !receiver.deaf
+    this.table.changed()
+    if (!receiver.deaf) return
     context.counts.deafSubscribers++
     context.warn(
       'DEAF_TO_MULTICAST',
-      `${destination.name} does not hear ${context.policy.address}, so topic ${context.topic} goes to it by unicast.`,
+      `${receiver.name} does not hear ${context.policy.address}, so topic ${context.topic} goes to it by unicast.`,
       'Run `muster doctor` on its host. A switch with IGMP snooping and no querier is the usual cause.',
     )
   }

@@ -16,7 +16,7 @@ const CHANCE = 1e-5
  * Congestion control for one destination: how many packets may be on their way to it. A full queue drops packets in
  * runs, where a noisy link drops them singly, so only long runs and very heavy loss slow the stream.
  */
-export class Flight {
+export class CongestionWindow {
   /** The recent share of packets lost. */
   loss = 0
   /** The same, leaving out what was put down to congestion, and slower to rise. */

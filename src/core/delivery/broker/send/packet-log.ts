@@ -1,4 +1,4 @@
-import {Sliding} from '../../../util/indexed-queue.js'
+import {IndexedQueue} from '../../../util/indexed-queue.js'
 
 const MAX_SLAB_BYTES = 256 * 1024
 // What a packet costs to keep beyond its payload, so that many tiny ones count for something.
@@ -23,7 +23,7 @@ export interface Packet {
 
 /** The one buffer under all windows of a topic. The last packet keeps filling until somebody asks for it. */
 export class PacketLog {
-  private readonly packets = new Sliding<Packet>()
+  private readonly packets = new IndexedQueue<Packet>()
   private slab: Buffer | undefined
   private openAt = 0
   private used = 0

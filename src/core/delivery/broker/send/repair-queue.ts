@@ -1,51 +1,51 @@
-import {Sliding} from '../../../util/indexed-queue.js'
+import {IndexedQueue} from '../../../util/indexed-queue.js'
 import {MAX_REPAIR_PACKETS} from '../../../wire/messages/delivery.js'
 import {REPAIR_SPAN_PACKETS} from '../../policy.js'
-import type {Lack} from './window.js'
+import type {MissingPacket} from './window.js'
 
 const MAX_CANDIDATES = 96
 /** After this many tries a packet goes alone, in case its receiver no longer has the others. */
 const MAX_COMBINED_ATTEMPTS = 2
 
-interface Want {
+interface RepairRequest {
   readonly packet: number
   readonly sinceMs: number
-  lacks: Lack[]
+  lacks: MissingPacket[]
 }
 
 /** One transmission: the XOR of `packets`, which mends every one of `lacks`. */
 export interface RepairPlan {
   readonly packets: number[]
-  readonly lacks: Lack[]
+  readonly lacks: MissingPacket[]
 }
 
 /** Collects what destinations lack, and finds packets that one transmission can repair together. */
 export class RepairQueue {
   /** In packet order. */
-  private readonly wants: Want[] = []
-  private readonly personal = new Sliding<Lack>()
+  private readonly requests: RepairRequest[] = []
+  private readonly personal = new IndexedQueue<MissingPacket>()
 
-  add(now: number, lack: Lack): void {
-    const {window, packet} = lack
-    lack.state = 'queued'
-    if (!window.viaGroup || window.doubtful) return this.personal.push(lack)
-    let index = this.wants.length
-    while (index > 0 && this.wants[index - 1]!.packet > packet) index--
-    const known = this.wants[index - 1]
-    if (known?.packet === packet) known.lacks.push(lack)
-    else this.wants.splice(index, 0, {packet, sinceMs: now, lacks: [lack]})
+  add(now: number, missing: MissingPacket): void {
+    const {window, packet} = missing
+    missing.state = 'queued'
+    if (!window.viaGroup || window.doubtful) return this.personal.push(missing)
+    let index = this.requests.length
+    while (index > 0 && this.requests[index - 1]!.packet > packet) index--
+    const known = this.requests[index - 1]
+    if (known?.packet === packet) known.lacks.push(missing)
+    else this.requests.splice(index, 0, {packet, sinceMs: now, lacks: [missing]})
   }
 
   /** The earliest packet that somebody in the group is waiting for. */
-  oldest(): Pick<Want, 'packet' | 'sinceMs'> | undefined {
-    while (this.wants[0] && !stillWanted(this.wants[0])) this.wants.shift()
-    return this.wants[0]
+  oldest(): Pick<RepairRequest, 'packet' | 'sinceMs'> | undefined {
+    while (this.requests[0] && !stillWanted(this.requests[0])) this.requests.shift()
+    return this.requests[0]
   }
 
   /** A repair for one that the group does not reach, which has nothing to gain by waiting. */
   takePersonal(): RepairPlan | undefined {
-    for (let lack = this.personal.shift(); lack; lack = this.personal.shift()) {
-      if (lack.state === 'queued') return {packets: [lack.packet], lacks: [lack]}
+    for (let missing = this.personal.shift(); missing; missing = this.personal.shift()) {
+      if (missing.state === 'queued') return {packets: [missing.packet], lacks: [missing]}
     }
     return undefined
   }
@@ -57,37 +57,37 @@ export class RepairQueue {
   /** Takes the oldest packet, and greedily each later one that leaves every receiver with one unknown. */
   takeCombined(): RepairPlan | undefined {
     if (!this.oldest()) return undefined
-    const seed = this.wants.shift()!
+    const seed = this.requests.shift()!
     const plan = {packets: [seed.packet], lacks: seed.lacks}
     if (!combinable(seed)) return plan
-    for (let index = 0; index < Math.min(this.wants.length, MAX_CANDIDATES); index++) {
-      const want = this.wants[index]!
-      if (want.packet - seed.packet >= REPAIR_SPAN_PACKETS || plan.packets.length === MAX_REPAIR_PACKETS) break
-      if (!stillWanted(want) || !combinable(want) || !fitsInto(plan, want)) continue
-      plan.packets.push(want.packet)
-      plan.lacks.push(...want.lacks)
-      this.wants.splice(index--, 1)
+    for (let index = 0; index < Math.min(this.requests.length, MAX_CANDIDATES); index++) {
+      const request = this.requests[index]!
+      if (request.packet - seed.packet >= REPAIR_SPAN_PACKETS || plan.packets.length === MAX_REPAIR_PACKETS) break
+      if (!stillWanted(request) || !combinable(request) || !fitsInto(plan, request)) continue
+      plan.packets.push(request.packet)
+      plan.lacks.push(...request.lacks)
+      this.requests.splice(index--, 1)
     }
     return plan
   }
 }
 
-function isQueued(lack: Lack): boolean {
-  return lack.state === 'queued'
+function isQueued(missing: MissingPacket): boolean {
+  return missing.state === 'queued'
 }
 
-function stillWanted(want: Want): boolean {
-  if (!want.lacks.every(isQueued)) want.lacks = want.lacks.filter(isQueued)
-  return want.lacks.length > 0
+function stillWanted(request: RepairRequest): boolean {
+  if (!request.lacks.every(isQueued)) request.lacks = request.lacks.filter(isQueued)
+  return request.lacks.length > 0
 }
 
-function combinable({lacks}: Want): boolean {
+function combinable({lacks}: RepairRequest): boolean {
   return lacks.every(({attempts, window}) => attempts < MAX_COMBINED_ATTEMPTS && !window.strict)
 }
 
-function fitsInto({packets, lacks}: RepairPlan, want: Want): boolean {
+function fitsInto({packets, lacks}: RepairPlan, request: RepairRequest): boolean {
   return (
-    lacks.every(({window}) => window.has(want.packet)) &&
-    want.lacks.every(({window}) => packets.every((packet) => window.has(packet)))
+    lacks.every(({window}) => window.has(request.packet)) &&
+    request.lacks.every(({window}) => packets.every((packet) => window.has(packet)))
   )
 }

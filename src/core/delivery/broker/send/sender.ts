@@ -71,7 +71,7 @@ export class Sender {
     for (const window of [...group, ...direct]) {
       window.capacity = windowPackets(policy.windowBytes, this.payloadBytes)
       window.strict = policy.outOfOrder === 'drop'
-      window.flight.setPayloadBytes(this.payloadBytes)
+      window.congestion.setPayloadBytes(this.payloadBytes)
     }
   }
 
@@ -92,7 +92,7 @@ export class Sender {
   acknowledge(now: number, window: Window, ack: Ack): boolean {
     if (ack.received < window.received || ack.highest > this.log.end) return false
     if (window.weighLosses(ack, this.sentTo(window))) this.context.counts.congestionEvents++
-    for (const lack of window.update(ack, this.groupRepairOf)) this.repairs.add(now, lack)
+    for (const missing of window.update(ack, this.groupRepairOf)) this.repairs.add(now, missing)
     return true
   }
 
@@ -179,11 +179,11 @@ export class Sender {
     const groupAddress = lacks.length > 1 ? policy.address : undefined
     const to: Address = groupAddress ?? window.address
     const repair = {sent: this.sentTo(window), poll: this.pollSerial}
-    for (const lack of lacks) {
-      lack.state = 'sent'
-      lack.repair = repair
-      lack.attempts++
-      lack.window.repairsOnTheirWay++
+    for (const missing of lacks) {
+      missing.state = 'sent'
+      missing.repair = repair
+      missing.attempts++
+      missing.window.repairsOnTheirWay++
     }
 
     const sources = packets.map((packet) => this.log.at(packet))
@@ -208,6 +208,6 @@ function payloadBytesFor(maxBodyBytes: number): number {
   return Math.min(MAX_PAYLOAD_BYTES, maxBodyBytes - PACKET_OVERHEAD_BYTES)
 }
 
-function askInterval({flight, capacity}: Window): number {
-  return Math.ceil(Math.min(flight.size, capacity) / ASKS_PER_FLIGHT)
+function askInterval({congestion, capacity}: Window): number {
+  return Math.ceil(Math.min(congestion.size, capacity) / ASKS_PER_FLIGHT)
 }

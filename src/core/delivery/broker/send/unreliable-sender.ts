@@ -1,8 +1,8 @@
-import {Sliding} from '../../../util/indexed-queue.js'
+import {IndexedQueue} from '../../../util/indexed-queue.js'
 import {Pacer} from '../../../util/pacer.js'
-import {LOOSE, type Loose} from '../../../wire/messages/delivery.js'
+import {LOOSE, type UnreliableData} from '../../../wire/messages/delivery.js'
 import {PayloadCursor} from '../../../wire/payloads.js'
-import {encodeEntryHead, type Entry} from '../../entries.js'
+import {encodeEntryHead, type StreamEntry} from '../../entries.js'
 import type {TopicContext} from '../../policy.js'
 import type {Sender} from './sender.js'
 
@@ -11,8 +11,8 @@ const LOOKAHEAD_PACKETS = 64
 const BLIND_BYTES_PER_SECOND = 5_000_000
 
 /** Unreliable delivery: each packet goes once, to wherever the reliable sender's would. */
-export class LooseSender {
-  private readonly queue = new Sliding<Loose>()
+export class UnreliableSender {
+  private readonly queue = new IndexedQueue<UnreliableData>()
   private readonly pacer = new Pacer()
   private lane = 0
 
@@ -30,7 +30,7 @@ export class LooseSender {
   }
 
   /** Splits a batch between messages, so that a lost packet takes only its own with it. */
-  append(batch: Entry): void {
+  append(batch: StreamEntry): void {
     const room = this.sender.payloadBytes - encodeEntryHead(batch).length
     const cursor = new PayloadCursor(batch.body)
     let more = cursor.next()
@@ -49,25 +49,25 @@ export class LooseSender {
   }
 
   sendOne(now: number): number {
-    const loose = this.queue.at(this.queue.first)
-    if (!loose || now < this.pacer.readyAtMs) return 0
+    const unreliable = this.queue.at(this.queue.first)
+    if (!unreliable || now < this.pacer.readyAtMs) return 0
     const {network, policy, counts} = this.context
     const {group, direct} = this.sender
     const to = direct[this.lane++]?.address ?? (group.length > 0 ? policy.address : undefined)
     if (to) {
-      network.send(to, LOOSE, loose)
+      network.send(to, LOOSE, unreliable)
       counts.dataPackets++
     }
     if (this.lane >= direct.length + Number(group.length > 0)) {
       this.lane = 0
       this.queue.shift()
       const rate = Number.isFinite(policy.rateBytesPerSecond) ? Infinity : BLIND_BYTES_PER_SECOND
-      this.pacer.spend(now, Math.max(1000, loose.payload.length), rate)
+      this.pacer.spend(now, Math.max(1000, unreliable.payload.length), rate)
     }
-    return loose.payload.length
+    return unreliable.payload.length
   }
 
-  private enqueue(entry: Entry): void {
+  private enqueue(entry: StreamEntry): void {
     const bytes = Buffer.concat([encodeEntryHead(entry), entry.body])
     const {payloadBytes} = this.sender
     for (let at = 0; at < bytes.length; at += payloadBytes) {
