@@ -1,8 +1,13 @@
+import {readdirSync} from 'node:fs'
+import {basename} from 'node:path'
+
 import * as v from 'valibot'
 
 import {messageTypes} from '../../src/core/wire/message.js'
 
-import.meta.glob('../../src/core/wire/messages/*.ts', {eager: true})
+// Both vitest and esbuild, which bundles schedules, can follow an import of this form.
+for (const file of readdirSync('src/core/wire/messages'))
+  await import(`../../src/core/wire/messages/${basename(file, '.ts')}.ts`)
 
 export const TYPES = messageTypes().sort((a, b) => a.code - b.code)
 
@@ -94,4 +99,17 @@ export function damage(bytes, random) {
     altered[at] = [below(256), altered[at] ^ (1 << below(8)), 0, 255][below(4)]
   }
   return altered
+}
+
+/** Valid bodies of each type: those that the cluster sent, and made-up ones. */
+export function corpusOf({transcript, members, publisher}, random) {
+  const instances = [...members, publisher].map(({endpoint}) => endpoint.instance)
+  return TYPES.map((type) => {
+    const sent = transcript
+      .named(type.name)
+      .slice(-20)
+      .map(({message}) => message.body)
+    const madeUp = Array.from({length: 6}, () => bytesOf(type, random, instances))
+    return {type, bodies: [...sent.map((body) => Buffer.from(type.encode(body))), ...madeUp]}
+  })
 }

@@ -1,3 +1,4 @@
+/** @module-tag slow */
 import {expect, test} from 'vitest'
 
 import {simulateProbe} from '../../../src/sim/probe-scenario.js'
@@ -8,7 +9,7 @@ test.each([
   [{quorum: 1}, 2],
   [{quorum: 1, loss: 0.05}, 5],
   [{quorum: 5}, 8],
-])('10,000 subscribers with %o send a mean of at most %i responses', (scenario, most) => {
+])('10,000 subscribers with %o send a mean of at most %i responses', {tags: 'long'}, (scenario, most) => {
   const {meanResponses, falseIdle} = simulate({members: 10_000, ...scenario})
   expect(meanResponses).toBeGreaterThanOrEqual(scenario.quorum)
   expect(meanResponses).toBeLessThanOrEqual(most)

@@ -1,3 +1,4 @@
+/** @module-tag slow */
 import {expect, test} from 'vitest'
 
 import {Fleet} from '../../../src/sim/fleet.js'

@@ -78,12 +78,16 @@ test('T shorter than T0 is refused, and T follows T0 unless it is given', () => 
   expect(resolveTiming('relaxed', {announceMs: 10_000}).swapMs).toBe(30_000)
 })
 
-test('at 1,000 members a dead rack of 50 is known to all in 5 s, and idling costs what it does at 10', () => {
-  const scenario = {fault: 'crash', seed: 1, loss: 0, delayMs: 1, multicast: true}
-  const small = simulateRing({...scenario, members: 10, count: 1})
-  const large = simulateRing({...scenario, members: 1000, count: 50})
-  expect(large.convergeMs).toBeGreaterThan(0)
-  expect(large.convergeMs).toBeLessThan(5000)
-  expect(large.falseFailures).toBe(0)
-  expect(Math.abs(large.packetsPerMemberPerSecond / small.packetsPerMemberPerSecond - 1)).toBeLessThan(0.2)
-})
+test(
+  'at 1,000 members a dead rack of 50 is known to all in 5 s, and idling costs what it does at 10',
+  {tags: 'slow'},
+  () => {
+    const scenario = {fault: 'crash', seed: 1, loss: 0, delayMs: 1, multicast: true}
+    const small = simulateRing({...scenario, members: 10, count: 1})
+    const large = simulateRing({...scenario, members: 1000, count: 50})
+    expect(large.convergeMs).toBeGreaterThan(0)
+    expect(large.convergeMs).toBeLessThan(5000)
+    expect(large.falseFailures).toBe(0)
+    expect(Math.abs(large.packetsPerMemberPerSecond / small.packetsPerMemberPerSecond - 1)).toBeLessThan(0.2)
+  },
+)

@@ -1,8 +1,8 @@
-// FUZZ_CASES=10000000 npx vitest run test/wire/fuzz is the long run. FUZZ_SEEDS=1-2000 is that of the running members.
+// FUZZ_CASES=10000000 npx vitest run test/core/wire/fuzz is the long run.
+/** @module-tag slow */
 import {describe, expect, test} from 'vitest'
 
 import {Counters} from '../../../src/core/counters.js'
-import {IGNORE} from '../../../src/core/node/endpoint.js'
 import {DROP_COUNTERS} from '../../../src/core/wire/counters.js'
 import {DatagramGate} from '../../../src/core/wire/crypto/datagram-gate.js'
 import {Keyring} from '../../../src/core/wire/crypto/keyring.js'
@@ -10,25 +10,11 @@ import {Sealer} from '../../../src/core/wire/crypto/sealer.js'
 import {encodeFrame, FrameReader} from '../../../src/core/wire/frames.js'
 import {seededRandom} from '../../../src/sim/clock.js'
 import {wholeCluster} from '../../support/whole-cluster.js'
-import {bytesOf, damage, picker, TYPES} from '../../support/wire-samples.js'
+import {corpusOf, damage, picker} from '../../support/wire-samples.js'
 
 const CASES = Number(process.env.FUZZ_CASES ?? 60_000)
-const [FIRST_SEED, LAST_SEED = FIRST_SEED] = (process.env.FUZZ_SEEDS ?? '1-12').split('-').map(Number)
 const FOREVER = {timeout: 0}
 const keyring = new Keyring('default', [new Uint8Array(32)])
-
-/** Valid bodies of each type: those that the cluster sent, and made-up ones. */
-function corpusOf({transcript, members, publisher}, random) {
-  const instances = [...members, publisher].map(({endpoint}) => endpoint.instance)
-  return TYPES.map((type) => {
-    const sent = transcript
-      .named(type.name)
-      .slice(-20)
-      .map(({message}) => message.body)
-    const madeUp = Array.from({length: 6}, () => bytesOf(type, random, instances))
-    return {type, bodies: [...sent.map((body) => Buffer.from(type.encode(body))), ...madeUp]}
-  })
-}
 
 describe('the decoders', () => {
   const random = seededRandom(1)
@@ -82,46 +68,4 @@ describe('the decoders', () => {
     }
     expect(outcomes).toEqual(new Set(['message', 'malformed', 'unknownType', undefined]))
   })
-})
-
-// A key holder is trusted, so nonsense from one may well disturb the cluster. It must not throw or spin.
-test('running members survive nonsense under the right key, in the names of their own peers', FOREVER, () => {
-  const casesPerSeed = 1000
-  for (let seed = FIRST_SEED; seed <= LAST_SEED; seed++) {
-    const cluster = wholeCluster(seed)
-    const {world, members, publisher, publish} = cluster
-    const pick = picker(world.random)
-    const corpus = corpusOf(cluster, world.random)
-    const stranger = world.spawn({name: 'stranger', client: true}, () => {})
-    const anyMessage = () => {
-      const {type, bodies} = pick(corpus)
-      const body = type.decode(world.random() < 0.5 ? pick(bodies) : damage(pick(bodies), world.random))
-      return body === undefined ? anyMessage() : {type, body}
-    }
-    let last
-    const feed = () => {
-      const [to, from] = [pick(members), pick([...members, stranger])]
-      last = anyMessage()
-      if (world.random() < 0.7) {
-        const origin = {instance: from.endpoint.instance, address: from.address, adapter: 0, group: undefined}
-        to.run.input((now) => to.run.protocol.datagram(now, last, origin))
-      } else {
-        const stream = stranger.run.connect(to.address, IGNORE)
-        for (const {type, body} of [last, anyMessage(), anyMessage()]) stream.send(type, body)
-      }
-      world.runFor(3)
-    }
-    try {
-      for (let n = 0; n < casesPerSeed; n++) {
-        if (n % 50 === 0 && publisher.alive) publish()
-        feed()
-      }
-      world.runFor(15_000)
-    } catch (cause) {
-      throw new Error(`FUZZ_SEEDS=${seed} threw after ${last.type.name} ${JSON.stringify(last.body).slice(0, 500)}`, {
-        cause,
-      })
-    }
-    expect(members.some(({alive}) => alive)).toBe(true)
-  }
 })

@@ -3,13 +3,17 @@ import {expect} from 'vitest'
 
 import {deliveryWorld, fileOf, noise} from './support.js'
 
+export const seeds = 300
+/** Counters that some seed must raise, or the faults are too mild. */
+export const rarePaths = ['subscribersResumed', 'subscribersCutOff', 'deafSubscribers', 'repeatedMessages', 'gaps']
+
 const STEADY = 'steady'
 const FAULTY = ['a', 'b', 'c']
 const STEPS = 14
 /** Longer than a new broker waits for the last one's publishers. */
 const SETTLE_MS = 14_000
 
-export function runSchedule(seed) {
+export function run(seed) {
   // The world's own numbers are drawn for every packet, so the schedule has a source to itself.
   let drawn = 0
   const random = () => noise(4, `${seed} ${drawn++}`).readUInt32BE() / 2 ** 32
@@ -26,7 +30,7 @@ export function runSchedule(seed) {
   const net = deliveryWorld({seed, sealed: false, bytesPerSecond: 2_000_000, ...setup})
   const {world, links} = net
   const brokers = [net.broker, net.standby].filter(Boolean)
-  const run = {net, publishers: [], sentAtMs: new Map(), story: [], split: false, brokerChanged: false}
+  const history = {net, publishers: [], sentAtMs: new Map(), story: [], split: false, brokerChanged: false}
   Object.assign(links.conditions, {loss: pick(0, 0.02, 0.15), duplication: pick(0, 0.05), jitterMs: pick(0, 3)})
   net.a.habits.delayMs = pick(0, 0, 5)
   if (random() < 0.3)
@@ -46,25 +50,25 @@ export function runSchedule(seed) {
     'a subscriber is unplugged': () => after(pick(300, 3000, 7000), links.partition([victim().host])),
     'a subscriber goes deaf': () => after(pick(500, 4000), links.cut({to: victim().host, kind: 'multicast'})),
     'the broker restarts': () => {
-      run.brokerChanged = true
+      history.brokerChanged = true
       revive(active(), pick(0, 100, 3000))
     },
     'the network splits': () => {
-      run.split = run.brokerChanged = true
-      const side = [...Object.values(net.members), ...run.publishers.map(({process}) => process)]
+      history.split = history.brokerChanged = true
+      const side = [...Object.values(net.members), ...history.publishers.map(({process}) => process)]
       after(pick(1000, 5000), links.partition(side.filter(() => random() < 0.5).map(({host}) => host)))
     },
-    'a publisher dies': () => run.publishers.at(-1)?.process.crash(),
+    'a publisher dies': () => history.publishers.at(-1)?.process.crash(),
     nothing() {},
   }
   const menu = Object.keys(faults).filter((name) => name === 'nothing' || random() < 0.6)
 
   for (let step = 0; step < STEPS; step++) {
-    const open = run.publishers.filter(({process, receipt}) => process.alive && !receipt).slice(-2)
+    const open = history.publishers.filter(({process, receipt}) => process.alive && !receipt).slice(-2)
     if (open.length === 0 || random() < 0.25) {
-      const settings = {name: `p${run.publishers.length}`, require: {percent: pick(100, 100, 50)}, waitMs: 100}
-      run.publishers.push(Object.assign(net.publisher(settings), settings))
-      open.push(run.publishers.at(-1))
+      const settings = {name: `p${history.publishers.length}`, require: {percent: pick(100, 100, 50)}, waitMs: 100}
+      history.publishers.push(Object.assign(net.publisher(settings), settings))
+      open.push(history.publishers.at(-1))
     }
     const publisher = pick(...open)
     const label = (index) => `${publisher.name}-${publisher.items.length + index}-`
@@ -73,44 +77,44 @@ export function runSchedule(seed) {
       random() < 0.2
         ? [fileOf(label(0), noise(pick(0, 20_000, 200_000)))]
         : Array.from({length: pick(1, 5, 30)}, (_, index) => label(index).padEnd(bytes, '.'))
-    for (const item of items) run.sentAtMs.set(item.name ?? item, world.now)
+    for (const item of items) history.sentAtMs.set(item.name ?? item, world.now)
     publisher.send(items)
     world.runFor(pick(0, 2, 3, 10, 50) * random() * 2)
     const fault = pick(...menu)
-    run.story.push(`${world.now.toFixed(0)} ${fault}`)
+    history.story.push(`${world.now.toFixed(0)} ${fault}`)
     faults[fault]()
     world.runFor(pick(0, 5, 100, 1500) * random())
   }
 
   world.runFor(13_000)
   links.heal()
-  for (const publisher of run.publishers) if (publisher.process.alive) publisher.finish()
+  for (const publisher of history.publishers) if (publisher.process.alive) publisher.finish()
   world.runFor(SETTLE_MS)
   try {
-    checkPromises(run)
+    checkPromises(history)
     const fresh = net.publish(['fresh'], {name: 'fresh'})
     expect(fresh, 'a fresh publication').toMatchObject({status: 'complete', delivered: [...FAULTY, STEADY]})
-  } catch (error) {
-    error.message = `SEED=${seed} replays this: ${error.message}\n${JSON.stringify(setup)}\n${run.story.join('\n')}`
-    throw error
+  } catch (cause) {
+    throw new Error(`${cause.message}\n${JSON.stringify(setup)}\n${history.story.join('\n')}`, {cause})
   }
-  return net
+  return rarePaths.filter((counter) => Object.values(net.members).some((member) => member.counter(counter) > 0))
 }
 
 const short = (text) => text.replace(/\.+$/, '')
 const counterOf = (text) => Number(text.split('-')[1])
 
-function checkPromises(run) {
-  const {net, publishers} = run
+function checkPromises(history) {
+  const {net, publishers} = history
   for (const publisher of publishers) checkReceipts(net, publisher)
   for (const name of [STEADY, ...FAULTY]) {
     for (const log of net[name].runs) checkOrder(name, log, net[name].runs)
-    checkGaps(run, net[name])
+    checkGaps(history, net[name])
   }
-  if (!run.brokerChanged) checkOneOrder(net)
-  if (run.split) return
+  if (!history.brokerChanged) checkOneOrder(net)
+  if (history.split) return
   // A publisher that dies with its broker takes what only they had; a gap then is the truth.
-  const orphaned = run.brokerChanged && publishers.some(({process, require}) => !process.alive || require.percent < 100)
+  const orphaned =
+    history.brokerChanged && publishers.some(({process, require}) => !process.alive || require.percent < 100)
   if (!orphaned) expect(net[STEADY].log.gaps, 'gaps at one that stayed up and reachable').toEqual([])
   if (net[STEADY].log.gaps.length > 0) return
   const had = new Set(net[STEADY].texts)

@@ -5,6 +5,8 @@ import {VIEW} from '../../../src/core/wire/messages/ring.js'
 import {Fleet} from '../../../src/sim/fleet.js'
 import {leave} from './support.js'
 
+export const seeds = 500
+
 const FAULTS = 14
 const AGREE_WITHIN_MS = 30_000
 const QUIET_MS = 4000
@@ -44,9 +46,10 @@ function faultsFor(fleet, adapters, spec) {
 
 /** Replays each observer's events, and returns the first that cannot be true. */
 function findUnsafeEvent(member) {
-  let run, current, superseded
+  let observer, current, superseded
   for (const event of member.events) {
-    if (event.observerInstance !== run) [run, current, superseded] = [event.observerInstance, new Map(), new Set()]
+    if (event.observerInstance !== observer)
+      [observer, current, superseded] = [event.observerInstance, new Map(), new Set()]
     const {type, instance} = event
     const known = current.get(event.member)
     if (type === 'restarted' && known?.instance === instance) return `${describe(event)} twice`
@@ -66,8 +69,7 @@ function findUnsafeEvent(member) {
 const describe = ({observer, type, member, instance, atMs}) =>
   `at ${Math.round(atMs)} ms ${observer} reported ${type} ${member} ${instance.slice(0, 8)}`
 
-/** Returns what went wrong, if anything did, and the fleet. */
-export function runFaultSchedule(seed) {
+export function run(seed) {
   const fleet = new Fleet({seed, sealed: false, jitterMs: 3})
   const {world} = fleet
   const multicast = seed % 4 !== 0
@@ -94,8 +96,9 @@ export function runFaultSchedule(seed) {
     AGREE_WITHIN_MS,
     100,
   )
-  const problem = agreed ? findUnrest(fleet) : 'the views never agreed'
-  return {fleet, problem: fleet.members.map(findUnsafeEvent).find(Boolean) ?? problem}
+  const unrest = agreed ? findUnrest(fleet) : 'the views never agreed'
+  const problem = fleet.members.map(findUnsafeEvent).find(Boolean) ?? unrest
+  if (problem) throw new Error(problem)
 }
 
 function findUnrest(fleet) {
