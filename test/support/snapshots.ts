@@ -33,7 +33,7 @@ export function healthy(size = 3) {
     bytesPerSecond: 2048,
     rates: [0, 512, 1024, 4096, 2048],
   }
-  const roll = {from: 'broker', leader: 'broker', broker: 'broker', view: {number: 7}, members, departed: []}
+  const memberList = {from: 'broker', leader: 'broker', broker: 'broker', view: {number: 7}, members, departed: []}
   return {
     cluster: 'prod',
     memberList: {value: memberList, agoMs: 0},
