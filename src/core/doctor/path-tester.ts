@@ -2,17 +2,10 @@ import {MusterError} from '../errors.js'
 import type {Origin} from '../io.js'
 import type {Endpoint} from '../node/endpoint.js'
 import type {Done} from '../node/rpc.js'
+import {BoundedMap} from '../util/bounded-map.js'
 import type {Address} from '../wire/address.js'
 import {bodyBytesFor} from '../wire/crypto/envelope.js'
-import {
-  DOCTOR,
-  MAX_PROBE_SIZES,
-  PATH_PROBE,
-  type PathProbe,
-  type ProbeOrder,
-  type ProbesSent,
-  type Tally,
-} from '../wire/messages/doctor.js'
+import {DOCTOR, MAX_PROBE_SIZES, PATH_PROBE, type PathProbe, type ProbeOrder, type ProbesSent, type Tally} from '../wire/messages/doctor.js'
 
 /** Each probe is sent this often, so that loss is not taken for a block. */
 export const PROBE_ROUNDS = 8
@@ -35,7 +28,7 @@ interface Session {
 
 /** Sends the probes of `muster doctor` and notes those that arrive. Members and the doctor run the same one. */
 export class PathTester {
-  private readonly sessions = new Map<number, Session>()
+  private readonly sessions = new BoundedMap<number, Session>(MAX_SESSIONS)
 
   /** `fragmentations` counts the packets that this host has split up. */
   constructor(
@@ -46,8 +39,6 @@ export class PathTester {
   }
 
   open(now: number, session: number): void {
-    const [oldest] = this.sessions.keys()
-    if (this.sessions.size >= MAX_SESSIONS) this.sessions.delete(oldest!)
     this.sessions.set(session, {unicast: new Map(), multicast: new Set()})
     this.endpoint.timers.at(now + SESSION_MS, () => this.sessions.delete(session))
   }

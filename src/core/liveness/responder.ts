@@ -1,6 +1,7 @@
 import type {Counts} from '../counters.js'
 import type {Tickable} from '../io.js'
 import {LIMITS} from '../limits.js'
+import {BoundedMap} from '../util/bounded-map.js'
 import type {Instance} from '../wire/fields.js'
 import type {Answer, StatusRequest} from '../wire/messages/liveness.js'
 import type {RESPONDER_COUNTERS} from './counters.js'
@@ -39,8 +40,8 @@ function drawTimer(uniform: number, size: number, windowMs: number): number {
 
 /** A subscriber's side of the polls of one broker. */
 export class Responder implements Tickable {
-  private readonly rounds = new Map<number, Round>()
   private readonly waiting = new Set<Round>()
+  private readonly rounds = new BoundedMap<number, Round>(LIMITS.concurrentPolls, (round) => this.waiting.delete(round))
 
   constructor(
     private readonly random: () => number,
@@ -119,11 +120,6 @@ export class Responder implements Tickable {
     const connectedAtMs = known?.connectedAtMs ?? -Infinity
     const round = {attempt, request: undefined, claimants: new Set<Instance>(), dueAtMs: Infinity, connectedAtMs}
     this.rounds.set(poll, round)
-    if (this.rounds.size > LIMITS.concurrentPolls) {
-      const [oldestPoll, oldest] = this.rounds.entries().next().value!
-      this.rounds.delete(oldestPoll)
-      this.waiting.delete(oldest)
-    }
     return round
   }
 }

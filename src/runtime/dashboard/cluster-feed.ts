@@ -1,6 +1,7 @@
 import {setTimeout as sleep} from 'node:timers/promises'
 
 import {MusterError} from '../../core/errors.js'
+import {BoundedMap} from '../../core/util/bounded-map.js'
 import type {Address} from '../../core/wire/address.js'
 import {type MemberList, MEMBERS, ROSTER} from '../../core/wire/messages/agent.js'
 import {LIST_TOPICS} from '../../core/wire/messages/topic-admin.js'
@@ -34,7 +35,7 @@ export class ClusterFeed implements Feed {
   private readonly roster = new Inquiry(() => this.askRoster())
   private readonly listeners = new Set<() => void>()
   private readonly absences: Missing
-  private readonly eventsById = new Map<string, ClusterEvent>()
+  private readonly eventsById = new BoundedMap<string, ClusterEvent>(EVENTS_KEPT)
   private missing: readonly string[] = []
   private source: Address | undefined
   private lostSource: Address | undefined
@@ -118,8 +119,6 @@ export class ClusterFeed implements Feed {
 
   private record(event: ClusterEvent): void {
     if (!this.eventsById.has(event.id)) this.eventsById.set(event.id, event)
-    const [oldest] = this.eventsById.keys()
-    if (this.eventsById.size > EVENTS_KEPT) this.eventsById.delete(oldest!)
   }
 
   private async askSource(): Promise<MemberList> {

@@ -1,4 +1,5 @@
 import {LIMITS} from '../../limits.js'
+import {BoundedMap} from '../../util/bounded-map.js'
 import type {Resume} from '../../wire/messages/publisher.js'
 import type {PublisherSession} from './publisher-session.js'
 import type {Previous, Receiver, Started} from './receiver.js'
@@ -22,8 +23,8 @@ interface Sighting {
 export class FailoverGapDetector {
   dueAtMs = Infinity
   private hasNewReports = false
-  private readonly sightings = new Map<string, Sighting>()
-  private readonly resumed = new Map<string, PublisherSession>()
+  private readonly sightings = new BoundedMap<string, Sighting>(LIMITS.publisherHistory)
+  private readonly resumed = new BoundedMap<string, PublisherSession>(LIMITS.publisherHistory)
   private arrivals: {readonly resume: Resume; readonly atMs: number}[] = []
 
   report(now: number, receiver: Receiver, {subscribedForMs, previous}: Started): void {
@@ -36,14 +37,14 @@ export class FailoverGapDetector {
     for (const [id, next, brokerIndex, sequence, agoMs] of previous.positions) {
       const broker = previous.brokers[brokerIndex]?.[0]
       if (!broker || next <= (this.sightings.get(id)?.next ?? 0)) continue
-      remember(this.sightings, id, {next, broker, sequence, atMs: now - agoMs, reportedAtMs: now})
+      this.sightings.set(id, {next, broker, sequence, atMs: now - agoMs, reportedAtMs: now})
     }
     this.dueAtMs = now + GRACE_MS
   }
 
   publisherCame(now: number, session: PublisherSession): void {
     if (!session.resume) return
-    remember(this.resumed, session.author.id, session)
+    this.resumed.set(session.author.id, session)
     if (session.resume.launched > 0) this.arrivals.push({resume: session.resume, atMs: now})
     if (this.arrivals.length > LIMITS.publisherHistory) this.arrivals.shift()
     this.dueAtMs = Math.min(this.dueAtMs, now + GRACE_MS)
@@ -116,9 +117,4 @@ function isOwed(id: string, sighting: Sighting, previous: Previous | undefined, 
   if (own) return own[1] < sighting.next
   const shared = previous?.brokers.findLast(([broker]) => broker === sighting.broker)
   return shared ? shared[1] <= sighting.sequence : subscribedAtMs < sighting.atMs
-}
-
-function remember<Value>(map: Map<string, Value>, id: string, value: Value): void {
-  map.set(id, value)
-  if (map.size > LIMITS.publisherHistory) map.delete(map.keys().next().value!)
 }

@@ -1,4 +1,5 @@
 import {LIMITS} from '../../limits.js'
+import {BoundedMap} from '../../util/bounded-map.js'
 import type {RecipientSet} from '../../wire/messages/publisher.js'
 import type {ReceiverInfo, TopicContext} from '../policy.js'
 import type {InflightLog} from './inflight-log.js'
@@ -12,7 +13,7 @@ const ABSENT_FRESH_MS = 100
 export class ReceiverTable {
   private readonly byName = new Map<string, Receiver>()
   private readonly bySlot = new Map<number, Receiver>()
-  private readonly missed = new Map<string, {readonly from: number; readonly inOrder: boolean}>()
+  private readonly missed = new BoundedMap<string, {readonly from: number; readonly inOrder: boolean}>(LIMITS.members)
   private servedList: readonly Receiver[] | undefined = []
   private leaverList: readonly Receiver[] = []
   private latestRecipients: RecipientSet | undefined
@@ -88,7 +89,6 @@ export class ReceiverTable {
     const known = this.missed.get(name)
     if (known && known.from <= from) return
     this.missed.set(name, {from, inOrder})
-    if (this.missed.size > LIMITS.members) this.missed.delete(this.missed.keys().next().value!)
   }
 
   forgive(name: string): void {

@@ -1,4 +1,5 @@
 import {LIMITS} from '../../limits.js'
+import {BoundedMap} from '../../util/bounded-map.js'
 import {MAX_POSITIONS} from '../../wire/messages/delivery.js'
 import {Payloads} from '../../wire/payloads.js'
 import type {Previous} from '../broker/receiver.js'
@@ -26,7 +27,7 @@ export class Dispatcher {
   /** The instance of the broker that it is served by. */
   broker = ''
   /** By publisher, least recent first. */
-  private readonly dedupStates = new Map<string, DedupState>()
+  private readonly dedupStates = new BoundedMap<string, DedupState>(LIMITS.publisherHistory)
   private readonly files = new Map<string, OpenFile>()
   private readonly owed = new Map<string, number>()
   private gaps = 0
@@ -172,9 +173,7 @@ export class Dispatcher {
   private dedupStateAt(now: number, {author}: StreamEntry, counter: number): DedupState {
     const known = this.dedupStates.get(author.id)
     const dedup = known ?? new DedupState(this.gaps)
-    this.dedupStates.delete(author.id)
     this.dedupStates.set(author.id, dedup)
-    if (this.dedupStates.size > LIMITS.publisherHistory) this.dedupStates.delete(this.dedupStates.keys().next().value!)
     const isRepeat = counter < dedup.next
     if (dedup.skipTo(counter) && known && dedup.gapsSeen === this.gaps) this.gap(now, dedup.last.sequence + 1, null)
     if (!isRepeat) dedup.gapsSeen = this.gaps

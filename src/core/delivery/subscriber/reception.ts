@@ -2,6 +2,7 @@ import type {Origin, Tickable} from '../../io.js'
 import {LIMITS} from '../../limits.js'
 import type {Endpoint} from '../../node/endpoint.js'
 import type {Admission, PiggybackHandler, SubscribedTopics} from '../../topics/api.js'
+import {BoundedMap} from '../../util/bounded-map.js'
 import {hostOf} from '../../wire/address.js'
 import type {Instance} from '../../wire/fields.js'
 import {DATA, LAPSE_NOTED, LOOSE, POLL, REPAIR, START, STRAY} from '../../wire/messages/delivery.js'
@@ -28,7 +29,7 @@ class Reception implements Tickable {
   /** A START can overtake the admission that it follows from. */
   private readonly earlyStarts = new Map<string, {readonly start: Start; readonly broker: Instance}>()
   /** Brokers that have come back into the ring, or into it by a merge. */
-  private readonly rejoined = new Set<Instance>()
+  private readonly rejoined = new BoundedMap<Instance, true>(LIMITS.members)
   private readonly context: StreamReceiverContext
   private earliestMs = Infinity
 
@@ -119,14 +120,11 @@ class Reception implements Tickable {
 
   /** A broker from the far side of a split may have taken over from one that published there unheard. */
   private noteSplits(): void {
-    const unreachable = new Set<string>()
+    const unreachable = new BoundedMap<string, true>(LIMITS.members)
     this.endpoint.onEvent((_now, event) => {
-      if (event.type === 'failed' && event.cause === 'unreachable') unreachable.add(event.member)
+      if (event.type === 'failed' && event.cause === 'unreachable') unreachable.set(event.member, true)
       const back = event.type === 'recovered' || (event.type === 'restarted' && event.detectedBy === 'merge')
-      if (back && unreachable.delete(event.member)) this.rejoined.add(event.instance)
-      for (const set of [unreachable, this.rejoined]) {
-        if (set.size > LIMITS.members) set.delete(set.values().next().value!)
-      }
+      if (back && unreachable.delete(event.member)) this.rejoined.set(event.instance, true)
     })
   }
 

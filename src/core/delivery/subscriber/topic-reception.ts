@@ -1,3 +1,4 @@
+import {BoundedMap} from '../../util/bounded-map.js'
 import type {Instance} from '../../wire/fields.js'
 import {MAX_LINEAGE, MAX_OWED, STARTED, STRAY} from '../../wire/messages/delivery.js'
 import type {Previous, Start} from '../broker/receiver.js'
@@ -12,7 +13,7 @@ const MAX_BROKERS = 64
 export class TopicReception {
   receiver: StreamReceiver | undefined
   private readonly dispatcher: Dispatcher
-  private readonly lastSlots = new Map<Instance, number>()
+  private readonly lastSlots = new BoundedMap<Instance, number>(MAX_BROKERS)
   /** As it was at the last change of broker. */
   private previous: Previous | null = null
   private changedAtMs = 0
@@ -39,7 +40,6 @@ export class TopicReception {
     if (start.slot <= lastSlot && !isCurrent) return
     if (!isCurrent) {
       this.lastSlots.set(broker.instance, start.slot)
-      if (this.lastSlots.size > MAX_BROKERS) this.lastSlots.delete(this.lastSlots.keys().next().value!)
       this.leaveStream(now, start, broker.instance, afterSplit)
       this.receiver = new StreamReceiver(start, broker, this.dispatcher, this.context)
       this.receiver.configure(policy)
