@@ -1,4 +1,4 @@
-// Remakes docs/performance.md below its marker, and its chart, from bench/results.
+// Remakes the targets in docs/performance.md, its chart, and the cases in bench/README.md, from bench/results.
 import {existsSync, readFileSync, writeFileSync} from 'node:fs'
 import {join} from 'node:path'
 
@@ -8,7 +8,6 @@ import {drawChart} from './chart.js'
 import {ROOT} from './lab.js'
 import {caseNames, type Result, RESULTS, SERIES_HEAD, seriesRow, TARGET_HEAD, targetRow} from './results.js'
 
-const PAGE = join(ROOT, 'docs/performance.md')
 const MARKER = '<!-- `npm run bench -- --save` writes all that follows. -->'
 
 function table(head: string[], rows: string[][]): string {
@@ -29,6 +28,12 @@ function machines(results: Result[]): string {
   return [`Measured on ${usual}`, ...others.map(({name, machine}) => `\`${name}\` on ${machine}`)].join('; ') + '.'
 }
 
+async function writeBelowMarker(file: string, blocks: string[]): Promise<void> {
+  const path = join(ROOT, file)
+  const page = [readFileSync(path, 'utf8').split(MARKER)[0] + MARKER, ...blocks].join('\n\n')
+  writeFileSync(path, await format(page, {...(await resolveConfig(path)), filepath: path}))
+}
+
 export async function writePage(): Promise<void> {
   const results: Result[] = caseNames()
     .map((name) => join(RESULTS, `${name}.json`))
@@ -37,15 +42,12 @@ export async function writePage(): Promise<void> {
   const verdicts = results.flatMap(({title, targets}) =>
     targets.map((target, index) => [index === 0 ? title : '', ...targetRow(target)]),
   )
-  const page = [
-    readFileSync(PAGE, 'utf8').split(MARKER)[0] + MARKER,
+  await writeBelowMarker('docs/performance.md', [
     '## Results',
-    machines(results),
+    `${machines(results)} [The benchmarks](../bench/README.md) have each case's method, samples and spread.`,
     '![Medians and spreads of muster and its peers](performance.svg)',
     table(['case', ...TARGET_HEAD], verdicts),
-    '## Cases',
-    ...results.map(section),
-  ].join('\n\n')
-  writeFileSync(PAGE, await format(page, {...(await resolveConfig(PAGE)), filepath: PAGE}))
+  ])
+  await writeBelowMarker('bench/README.md', ['## Cases', ...results.map(section)])
   writeFileSync(join(ROOT, 'docs/performance.svg'), drawChart(results))
 }

@@ -2,7 +2,16 @@ import {Flags} from '@oclif/core'
 
 import {MusterCommand} from '../cli/base/muster-command.js'
 import {EXIT} from '../cli/failure.js'
-import {badUsage, clusterFlags, durationFlag, expectFlag, outputFlags, tableFlags, textArg, waitFlag} from '../cli/flags/flags.js'
+import {
+  badUsage,
+  clusterFlags,
+  durationFlag,
+  expectFlag,
+  outputFlags,
+  tableFlags,
+  textArg,
+  waitFlag,
+} from '../cli/flags/flags.js'
 import {LIMITS} from '../core/limits.js'
 import {probe, type ProbeReport} from '../runtime/operations/probe.js'
 import {formatMemberProbe} from '../ui/format-member-probe.js'

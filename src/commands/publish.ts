@@ -4,7 +4,16 @@ import {Flags} from '@oclif/core'
 
 import {MusterCommand} from '../cli/base/muster-command.js'
 import {DELIVERY_EXITS} from '../cli/delivery-exits.js'
-import {badUsage, clusterFlags, durationFlag, expectFlag, outputFlags, pathFlag, tableFlags, textArg} from '../cli/flags/flags.js'
+import {
+  badUsage,
+  clusterFlags,
+  durationFlag,
+  expectFlag,
+  outputFlags,
+  pathFlag,
+  tableFlags,
+  textArg,
+} from '../cli/flags/flags.js'
 import type {Failure} from '../core/errors.js'
 import {checkName} from '../core/names.js'
 import {type Content, publish} from '../runtime/delivery/publisher/publish.js'

@@ -7,7 +7,8 @@ import {commandsPage, loadCommands, nameOf, PAGE} from '../../scripts/commands-p
 
 const pages = [
   'README.md',
-  ...readdirSync('docs')
+  'bench/README.md',
+  ...readdirSync('docs', {recursive: true})
     .filter((name) => name.endsWith('.md'))
     .map((name) => `docs/${name}`),
 ]

@@ -6,7 +6,13 @@ import {fileURLToPath} from 'node:url'
 import {expect, onTestFinished, test} from 'vitest'
 
 import {Settings} from '../../src/core/topics/broker/settings.js'
-import {readStateFile, readStateFolder, stateFolder, statePath, writeStateFile} from '../../src/runtime/fs/state-file.js'
+import {
+  readStateFile,
+  readStateFolder,
+  stateFolder,
+  statePath,
+  writeStateFile,
+} from '../../src/runtime/fs/state-file.js'
 
 const FIXTURE = fileURLToPath(new URL('../fixtures/broker-state-v1.json', import.meta.url))
 const TEXT = readFileSync(FIXTURE, 'utf8')

@@ -2,7 +2,15 @@ import {Flags} from '@oclif/core'
 
 import {MusterCommand} from '../../cli/base/muster-command.js'
 import type {ExitStatus} from '../../cli/failure.js'
-import {clusterFlags, durationFlag, expectFlag, outputFlags, tableFlags, tagFlag, waitFlag} from '../../cli/flags/flags.js'
+import {
+  clusterFlags,
+  durationFlag,
+  expectFlag,
+  outputFlags,
+  tableFlags,
+  tagFlag,
+  waitFlag,
+} from '../../cli/flags/flags.js'
 import {rosterTimingFlags, timingOptions} from '../../cli/flags/timing-flags.js'
 import {members} from '../../runtime/operations/members.js'
 import {formatMembers, membersNagios} from '../../ui/format-members.js'

@@ -5,7 +5,15 @@ import type {Done} from '../node/rpc.js'
 import {BoundedMap} from '../util/bounded-map.js'
 import type {Address} from '../wire/address.js'
 import {bodyBytesFor} from '../wire/crypto/envelope.js'
-import {DOCTOR, MAX_PROBE_SIZES, PATH_PROBE, type PathProbe, type ProbeOrder, type ProbesSent, type Tally} from '../wire/messages/doctor.js'
+import {
+  DOCTOR,
+  MAX_PROBE_SIZES,
+  PATH_PROBE,
+  type PathProbe,
+  type ProbeOrder,
+  type ProbesSent,
+  type Tally,
+} from '../wire/messages/doctor.js'
 
 /** Each probe is sent this often, so that loss is not taken for a block. */
 export const PROBE_ROUNDS = 8

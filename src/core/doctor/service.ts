@@ -1,6 +1,15 @@
 import type {Membership} from '../membership/api.js'
 import type {Endpoint} from '../node/endpoint.js'
-import {DOCTOR, EXAMINE, type HostInfo, LIST_ACQUAINTANCES, PATH_ECHO, PATH_PROBE, SEND_PROBES, TALLY_PROBES} from '../wire/messages/doctor.js'
+import {
+  DOCTOR,
+  EXAMINE,
+  type HostInfo,
+  LIST_ACQUAINTANCES,
+  PATH_ECHO,
+  PATH_PROBE,
+  SEND_PROBES,
+  TALLY_PROBES,
+} from '../wire/messages/doctor.js'
 import {PathTester} from './path-tester.js'
 
 /** What only the operating system can tell. */

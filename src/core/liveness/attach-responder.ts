@@ -2,7 +2,13 @@ import {type Endpoint, IGNORE} from '../node/endpoint.js'
 import type {PiggybackHandler, RegistrationClient} from '../topics/api.js'
 import type {Instance} from '../wire/fields.js'
 import {is} from '../wire/message.js'
-import {type Answer, RESPONSE_CLAIM, STATUS_REQUEST, STATUS_RESPONSE, type StatusRequest} from '../wire/messages/liveness.js'
+import {
+  type Answer,
+  RESPONSE_CLAIM,
+  STATUS_REQUEST,
+  STATUS_RESPONSE,
+  type StatusRequest,
+} from '../wire/messages/liveness.js'
 import {RESPONDER_COUNTERS} from './counters.js'
 import {Responder} from './responder.js'
 

@@ -6,7 +6,15 @@ import {byName} from '../names.js'
 import {type Endpoint, IGNORE} from '../node/endpoint.js'
 import type {Done} from '../node/rpc.js'
 import type {Piggyback, Subscription, TopicDirectory} from '../topics/api.js'
-import {type Answer, type PollResult, type ProbeQuestion, RESPONSE_CLAIM, STATUS_REQUEST, STATUS_RESPONSE, type StatusRequest} from '../wire/messages/liveness.js'
+import {
+  type Answer,
+  type PollResult,
+  type ProbeQuestion,
+  RESPONSE_CLAIM,
+  STATUS_REQUEST,
+  STATUS_RESPONSE,
+  type StatusRequest,
+} from '../wire/messages/liveness.js'
 import {POLL_COUNTERS} from './counters.js'
 import {Poll, type PollTarget} from './poll.js'
 

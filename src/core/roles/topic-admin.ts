@@ -9,7 +9,15 @@ import type {TopicDirectory} from '../topics/broker/directory.js'
 import type {Edit} from '../topics/broker/settings.js'
 import type {SettingsReplicator} from '../topics/broker/settings-replicator.js'
 import {topicEvent} from '../topics/events.js'
-import {type Description, EVICT, GET_TOPIC, LIST_TOPICS, SET_TOPIC, type Summary, UNBAN} from '../wire/messages/topic-admin.js'
+import {
+  type Description,
+  EVICT,
+  GET_TOPIC,
+  LIST_TOPICS,
+  SET_TOPIC,
+  type Summary,
+  UNBAN,
+} from '../wire/messages/topic-admin.js'
 
 export interface AdminParts {
   readonly directory: TopicDirectory

@@ -1,4 +1,13 @@
-import {answers, type Evidence, type Finding, finding, type Participant, type Path, type PathKind, THIS_HOST} from '../../core/doctor/evidence.js'
+import {
+  answers,
+  type Evidence,
+  type Finding,
+  finding,
+  type Participant,
+  type Path,
+  type PathKind,
+  THIS_HOST,
+} from '../../core/doctor/evidence.js'
 import {memberFindings} from '../../core/doctor/member-findings.js'
 import {pathFindings} from '../../core/doctor/path-findings.js'
 import {PathTester} from '../../core/doctor/path-tester.js'

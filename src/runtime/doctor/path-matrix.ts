@@ -4,7 +4,16 @@ import {answers, type Participant, type Path} from '../../core/doctor/evidence.j
 import {type PathTester, PROBE_ROUNDS} from '../../core/doctor/path-tester.js'
 import type {TcpProbeResult} from '../../core/io.js'
 import {MIN_MTU} from '../../core/wire/crypto/envelope.js'
-import {DOCTOR, EXAMINE, PATH_ECHO, type ProbeOrder, type ProbesSent, SEND_PROBES, type Tally, TALLY_PROBES} from '../../core/wire/messages/doctor.js'
+import {
+  DOCTOR,
+  EXAMINE,
+  PATH_ECHO,
+  type ProbeOrder,
+  type ProbesSent,
+  SEND_PROBES,
+  type Tally,
+  TALLY_PROBES,
+} from '../../core/wire/messages/doctor.js'
 import {type Client, hasCode} from '../client.js'
 import {orSilence} from './discover.js'
 

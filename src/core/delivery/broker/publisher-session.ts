@@ -1,7 +1,16 @@
 import type {Stream} from '../../io.js'
 import {IndexedQueue} from '../../util/indexed-queue.js'
 import type {BodyOf} from '../../wire/message.js'
-import {type Batch, type DeliveryResult, type FILE, PROGRESS, type Progress, type PUBLISH, type RecipientSet, type Resume} from '../../wire/messages/publisher.js'
+import {
+  type Batch,
+  type DeliveryResult,
+  type FILE,
+  PROGRESS,
+  type Progress,
+  type PUBLISH,
+  type RecipientSet,
+  type Resume,
+} from '../../wire/messages/publisher.js'
 import type {Author, Part} from '../entries.js'
 import type {DeliveryFailure, Share} from '../receipt.js'
 import type {Receiver} from './receiver.js'

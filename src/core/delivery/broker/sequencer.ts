@@ -1,6 +1,18 @@
 import type {BodyOf} from '../../wire/message.js'
 import {type Batch, type FILE, REREAD, type Resume} from '../../wire/messages/publisher.js'
-import {encodeDescription, type EntryFilter, EVERYBODY, NO_BODY, NOBODY, NOTHING, only, type Part, partOf, type StreamEntry, WHOLE} from '../entries.js'
+import {
+  encodeDescription,
+  type EntryFilter,
+  EVERYBODY,
+  NO_BODY,
+  NOBODY,
+  NOTHING,
+  only,
+  type Part,
+  partOf,
+  type StreamEntry,
+  WHOLE,
+} from '../entries.js'
 import type {TopicContext} from '../policy.js'
 import {type DeliveryFailure, requiredOf} from '../receipt.js'
 import type {InflightLog} from './inflight-log.js'

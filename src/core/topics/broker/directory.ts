@@ -4,7 +4,12 @@ import type {Endpoint} from '../../node/endpoint.js'
 import type {Cancel} from '../../node/timers.js'
 import type {Address} from '../../wire/address.js'
 import type {Instance} from '../../wire/fields.js'
-import {REGISTER_AGAIN, type RegisterRequest, REGISTRATION_GRACE_MS, type TopicEvent} from '../../wire/messages/topics.js'
+import {
+  REGISTER_AGAIN,
+  type RegisterRequest,
+  REGISTRATION_GRACE_MS,
+  type TopicEvent,
+} from '../../wire/messages/topics.js'
 import type {DeliveryPolicy, Directory, DirectoryListener, Subscription} from '../api.js'
 import {TOPIC_COUNTERS} from '../counters.js'
 import {topicEvent} from '../events.js'

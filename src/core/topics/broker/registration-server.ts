@@ -4,7 +4,16 @@ import {LIMITS} from '../../limits.js'
 import type {Membership, Peer} from '../../membership/api.js'
 import {type Endpoint, refuse} from '../../node/endpoint.js'
 import {is, type Message} from '../../wire/message.js'
-import {ACCEPT, ADMITTED, LEAVE, LEAVING, LEFT, OFFER, REGISTER, type RegisterRequest} from '../../wire/messages/topics.js'
+import {
+  ACCEPT,
+  ADMITTED,
+  LEAVE,
+  LEAVING,
+  LEFT,
+  OFFER,
+  REGISTER,
+  type RegisterRequest,
+} from '../../wire/messages/topics.js'
 import {TOPIC_COUNTERS} from '../counters.js'
 import {refuseSubscriber} from './admission.js'
 import type {TopicDirectory} from './directory.js'

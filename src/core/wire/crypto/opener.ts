@@ -4,7 +4,17 @@ import {LIMITS} from '../../limits.js'
 import {RecentMap} from '../../util/recent-map.js'
 import type {DropReason} from '../counters.js'
 import type {Instance} from '../fields.js'
-import {CHANNEL_AT, CIPHER, CLUSTER_AT, COUNTER_AT, FINGERPRINT_AT, HEADER_BYTES, INSTANCE_AT, nonceFor, TAG_BYTES} from './envelope.js'
+import {
+  CHANNEL_AT,
+  CIPHER,
+  CLUSTER_AT,
+  COUNTER_AT,
+  FINGERPRINT_AT,
+  HEADER_BYTES,
+  INSTANCE_AT,
+  nonceFor,
+  TAG_BYTES,
+} from './envelope.js'
 import {type Keyring, WIRE_VERSION} from './keyring.js'
 import {ReplayWindow} from './replay-window.js'
 

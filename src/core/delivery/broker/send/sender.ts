@@ -1,6 +1,13 @@
 import {xorInto} from '../../../util/xor.js'
 import type {Address} from '../../../wire/address.js'
-import {type Ack, DATA, MAX_PAYLOAD_BYTES, MAX_SPREAD_MS, PACKET_OVERHEAD_BYTES, REPAIR} from '../../../wire/messages/delivery.js'
+import {
+  type Ack,
+  DATA,
+  MAX_PAYLOAD_BYTES,
+  MAX_SPREAD_MS,
+  PACKET_OVERHEAD_BYTES,
+  REPAIR,
+} from '../../../wire/messages/delivery.js'
 import {REPAIR_SPAN_PACKETS, type TopicContext, windowPackets} from '../../policy.js'
 import {PacketLog, type RepairStamp} from './packet-log.js'
 import {type RepairPlan, RepairQueue} from './repair-queue.js'
