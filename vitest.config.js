@@ -2,6 +2,8 @@ import {availableParallelism} from 'node:os'
 
 import {defineConfig} from 'vitest/config'
 
+import {labPool, labWorks} from './test/support/lab-pool.js'
+
 // Node parses these certificates as it starts, which is a third of a short command's work. No test needs them.
 delete process.env.NODE_EXTRA_CA_CERTS
 
@@ -16,6 +18,8 @@ const common = {
   ],
 }
 const project = (name, test) => ({test: {name, ...common, ...test}})
+// Tests of real processes wait for about half of their time.
+const inLabs = (hosts) => ({pool: labPool(hosts), maxWorkers: 2 * cores})
 
 export default defineConfig({
   test: {
@@ -25,10 +29,13 @@ export default defineConfig({
         exclude: ['test/cli', 'test/network'],
         maxWorkers: cores,
       }),
-      // Real members keep real time, so they run after the simulator, not beside it. They wait about half of the time.
-      project('cli', {include: ['test/cli/**/*.test.ts'], maxWorkers: 2 * cores, sequence: {groupOrder: 1}}),
-      // A file changes its lab's links and firewalls, so files share a lab only in turn.
-      project('network', {include: ['test/network/**/*.test.ts'], fileParallelism: false, sequence: {groupOrder: 2}}),
+      // Real members keep real time, so they run after the simulator, not beside it.
+      project('cli', {
+        include: ['test/cli/**/*.test.ts'],
+        sequence: {groupOrder: 1},
+        ...(labWorks() ? inLabs(0) : {maxWorkers: 1}),
+      }),
+      project('network', {include: ['test/network/**/*.test.ts'], sequence: {groupOrder: 2}, ...inLabs(12)}),
     ],
   },
 })
