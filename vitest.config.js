@@ -23,11 +23,11 @@ const inLabs = (hosts) => ({pool: labPool(hosts), maxWorkers: 2 * cores})
 
 export default defineConfig({
   test: {
+    maxWorkers: cores,
     projects: [
       project('engines', {
         include: ['test/**/*.test.{ts,tsx}'],
         exclude: ['test/cli', 'test/network'],
-        maxWorkers: cores,
       }),
       // Real members keep real time, so they run after the simulator, not beside it.
       project('cli', {
