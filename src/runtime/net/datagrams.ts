@@ -7,11 +7,13 @@ import {type Arrival, DatagramGate} from '../../core/wire/crypto/datagram-gate.j
 import type {Instance} from '../../core/wire/fields.js'
 import type {MessageType} from '../../core/wire/message.js'
 import type {Setup} from '../setup.js'
+import {ControlSender} from './control-sender.js'
 import {type Driver, monotonicMs} from './driver.js'
 import {createUdpSocket} from './ports.js'
 import type {Router} from './router.js'
 
 export const WANTED_RECEIVE_BUFFER_BYTES = 4 * 1024 * 1024
+const SPARE_SEND_BUFFER_BYTES = 1024 * 1024
 const MULTICAST_TTL = 8
 const MAX_BACKLOG_BYTES = 4 * 1024 * 1024
 /** Send errors closer together than this are one outage, and get one warning. */
@@ -30,34 +32,50 @@ export class Datagrams {
   private readonly gate: DatagramGate
   private readonly wire: Counts<typeof WIRE_COUNTERS>
   private readonly groups = new Map<Address, {socket: Socket; joins: number}>()
+  private readonly senders: ControlSender[]
   private readonly bulkSockets = new Map<number, Socket>()
-  private readonly ownAddresses = new Set<Address>()
+  private readonly ownAddresses = new Map<Address, Socket>()
   private lastSendErrorMs = -Infinity
   private backlogged = false
 
   constructor(
     private readonly context: DatagramContext,
-    private readonly sockets: readonly Socket[],
+    sockets: readonly Socket[],
   ) {
     this.gate = new DatagramGate(context.setup.keyring, context.instance, context.counters)
     this.wire = context.counters.of(WIRE_COUNTERS)
-    for (const [adapter, socket] of sockets.entries()) {
-      this.prepareToSend(socket, adapter)
-      socket.setRecvBufferSize(WANTED_RECEIVE_BUFFER_BYTES)
-      this.listen(socket, undefined, () => adapter)
+    this.senders = sockets.map((socket, adapter) => this.adopt(socket, adapter))
+  }
+
+  /** The interface has changed, and `socket` is its new private one. Whatever was tied to the old state is opened anew. */
+  rebind(adapter: number, socket: Socket): void {
+    this.senders[adapter]!.close()
+    this.senders[adapter] = this.adopt(socket, adapter)
+    this.bulkSockets.get(adapter)?.close()
+    this.bulkSockets.delete(adapter)
+    for (const [group, joined] of this.groups) {
+      joined.socket.close()
+      joined.socket = this.openGroup(group)
     }
   }
 
   /** As the kernel granted it. Linux reports twice what was asked, the other half being for its bookkeeping. */
   receiveBufferBytes(): number {
-    return this.sockets[0]!.getRecvBufferSize()
+    return this.senders[0]!.main.getRecvBufferSize()
   }
 
   send<T>(to: Address, type: MessageType<T>, body: T, adapter: number): void {
-    const socket = type.bulk ? this.bulkSocket(adapter) : this.sockets[adapter]
-    if (!socket || (isGroup(to) && !this.context.setup.clusterConfig.multicast)) return
-    if (socket.getSendQueueSize() > MAX_BACKLOG_BYTES) return void this.wire.sendErrors++
-    socket.send(this.gate.seal(monotonicMs(), to, type.code, type.encode(body)), portOf(to), hostOf(to), this.sent)
+    const {setup} = this.context
+    const sender = this.senders[adapter]
+    if (!sender || (isGroup(to) && !setup.clusterConfig.multicast)) return
+    const now = monotonicMs()
+    const packet = this.gate.seal(now, to, type.code, type.encode(body))
+    const [host, port] = [hostOf(to), portOf(to)]
+    let hadRoom: boolean
+    if (type.bulk) hadRoom = this.sendBulk(adapter, packet, host, port)
+    else if (isGroup(to) || setup.interfaces[adapter]!.loopback) hadRoom = sender.sendDirect(packet, host, port)
+    else hadRoom = sender.send(now, packet, host, port)
+    if (!hadRoom) this.wire.sendErrors++
   }
 
   backlogBytes(): number {
@@ -69,28 +87,8 @@ export class Datagrams {
 
   join(group: Address): void {
     const joined = this.groups.get(group)
-    if (joined) return void joined.joins++
-    const {setup, router} = this.context
-    const socket = createUdpSocket(true)
-    const complain = (error: unknown): void =>
-      setup.warn({
-        code: 'CANNOT_JOIN_GROUP',
-        message: `Cannot join the multicast group ${group}: ${(error as Error).message}.`,
-        suggestions: ['Choose another address or port with --multicast, or use --no-multicast with --peer.'],
-      })
-    this.groups.set(group, {socket, joins: 1})
-    socket.on('error', complain)
-    // The kernel hands over a group's packets from every interface on which any process has joined it.
-    this.listen(socket, group, (host) => router.adapterFor(host))
-    // Bound to the group's address: on the wildcard it would hear every group on this port.
-    socket.bind({address: hostOf(group), port: portOf(group), exclusive: true}, () => {
-      try {
-        socket.setRecvBufferSize(WANTED_RECEIVE_BUFFER_BYTES)
-        for (const {host} of setup.interfaces) socket.addMembership(hostOf(group), host)
-      } catch (error) {
-        complain(error)
-      }
-    })
+    if (joined) joined.joins++
+    else this.groups.set(group, {socket: this.openGroup(group), joins: 1})
   }
 
   leave(group: Address): void {
@@ -104,26 +102,87 @@ export class Datagrams {
   close(): void {
     for (const {socket} of this.groups.values()) socket.close()
     for (const socket of this.bulkSockets.values()) socket.close()
+    for (const sender of this.senders) sender.close()
     this.groups.clear()
     this.bulkSockets.clear()
   }
 
+  private adopt(socket: Socket, adapter: number): ControlSender {
+    socket.on('error', this.sent)
+    this.prepareToSend(socket, adapter)
+    socket.setRecvBufferSize(WANTED_RECEIVE_BUFFER_BYTES)
+    this.listen(socket, undefined, () => adapter)
+    const openSpare = (): Socket | undefined => {
+      const spare = this.openSender(adapter)
+      if (!spare) return undefined
+      spare.setSendBufferSize(SPARE_SEND_BUFFER_BYTES)
+      spare.setRecvBufferSize(WANTED_RECEIVE_BUFFER_BYTES)
+      this.listen(spare, undefined, () => adapter)
+      return spare
+    }
+    return new ControlSender(socket, openSpare, this.sent)
+  }
+
+  private openGroup(group: Address): Socket {
+    const {setup, router} = this.context
+    const socket = createUdpSocket(true)
+    const complain = (error: unknown): void =>
+      setup.warn({
+        code: 'CANNOT_JOIN_GROUP',
+        message: `Cannot join the multicast group ${group}: ${(error as Error).message}.`,
+        suggestions: ['Choose another address or port with --multicast, or use --no-multicast with --peer.'],
+      })
+    socket.on('error', complain)
+    // The kernel hands over a group's packets from every interface on which any process has joined it.
+    this.listen(socket, group, (host) => router.adapterFor(host))
+    // Bound to the group's address: on the wildcard it would hear every group on this port.
+    return socket.bind({address: hostOf(group), port: portOf(group), exclusive: true}, () => {
+      socket.setRecvBufferSize(WANTED_RECEIVE_BUFFER_BYTES)
+      for (const {host} of setup.interfaces) {
+        try {
+          socket.addMembership(hostOf(group), host)
+        } catch (error) {
+          // An interface that has lost its address joins in `rebind`, once it has one again.
+          if ((error as NodeJS.ErrnoException).code !== 'ENODEV') complain(error)
+        }
+      }
+    })
+  }
+
   /** Bulk data has a send buffer of its own, so that a heartbeat never waits behind it for room. */
-  private bulkSocket(adapter: number): Socket {
-    const existing = this.bulkSockets.get(adapter)
-    if (existing) return existing
-    const socket = createUdpSocket()
+  private sendBulk(adapter: number, packet: Buffer, host: string, port: number): boolean {
+    const socket = this.bulkSockets.get(adapter) ?? this.openSender(adapter)
+    if (!socket || socket.getSendQueueSize() > MAX_BACKLOG_BYTES) return false
     this.bulkSockets.set(adapter, socket)
-    const address = this.context.setup.interfaces[adapter]?.host
-    return socket.bind({address, port: 0, exclusive: true}, () => this.prepareToSend(socket, adapter))
+    socket.send(packet, port, host, this.sent)
+    return true
+  }
+
+  /** One more socket on the interface, at any port. Undefined while the interface's address is gone. */
+  private openSender(adapter: number): Socket | undefined {
+    const socket = createUdpSocket().on('error', this.sent)
+    let isBound = false
+    // `createUdpSocket` makes this call back before it returns.
+    socket.bind({address: this.context.setup.interfaces[adapter]!.host, port: 0, exclusive: true}, () => {
+      this.prepareToSend(socket, adapter)
+      isBound = true
+    })
+    return isBound ? socket : void socket.close()
   }
 
   private prepareToSend(socket: Socket, adapter: number): void {
     const {host, loopback} = this.context.setup.interfaces[adapter]!
-    socket.on('error', this.sent)
-    socket.setMulticastInterface(host)
+    try {
+      socket.setMulticastInterface(host)
+    } catch (error) {
+      // The address has gone again since the socket was bound.
+      this.sent(error as Error)
+    }
     socket.setMulticastTTL(loopback ? 0 : MULTICAST_TTL)
-    this.ownAddresses.add(`${host}:${socket.address().port}`)
+    const address = `${host}:${socket.address().port}`
+    this.ownAddresses.set(address, socket)
+    // Another host may be given this address later.
+    socket.once('close', () => this.ownAddresses.get(address) === socket && this.ownAddresses.delete(address))
   }
 
   /** A burst is read first and opened afterwards: each of the two loops then stays in the processor's caches. */
@@ -139,10 +198,11 @@ export class Datagrams {
           // Port 0 cannot be answered: `send` would throw.
           const isIgnored = adapter === undefined || remote.port === 0 || this.ownAddresses.has(address)
           arrival = isIgnored ? undefined : {address, adapter, group}
+          if (arrival) this.senders[arrival.adapter]!.heard(now, remote.address)
           last = remote
         }
         const notice = arrival && this.gate.receive(now, packet, arrival, driver.target)
-        if (notice) this.sockets[arrival!.adapter]?.send(notice, remote.port, remote.address, this.sent)
+        if (notice) this.senders[arrival!.adapter]!.sendDirect(notice, remote.address, remote.port)
       }
       burst = []
     }
