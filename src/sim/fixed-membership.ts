@@ -1,6 +1,7 @@
 import type {DepartedPeer, Membership, Peer} from '../core/membership/api.js'
 import type {Endpoint} from '../core/node/endpoint.js'
 import type {Role} from '../core/wire/fields.js'
+import {LEVEL, lowestLevel, namesBelow} from '../core/wire/levels.js'
 import type {World} from './world.js'
 
 /**
@@ -18,7 +19,7 @@ export class FixedView {
   constructor(private readonly world: World) {}
 
   /** Adds this run, in place of any earlier one of its name. */
-  join(endpoint: Endpoint, role: Role, topics: readonly string[] = []): Membership {
+  join(endpoint: Endpoint, role: Role, topics: readonly string[] = [], level = LEVEL): Membership {
     const {name, instance} = endpoint
     const {address} = endpoint.network.adapters[0]!
     const run = this.world.runAt(address)
@@ -28,15 +29,18 @@ export class FixedView {
       if (role === 'broker' && (this.broker?.name ?? name) === name) this.broker = peer
       this.changed()
     }
-    const self: Peer = {name, role, instance, address, topics, state: 'alive'}
+    const self: Peer = {name, role, instance, address, topics, level, state: 'alive'}
     list(self)
+    const members = (): readonly Peer[] => (this.list ??= [...this.peers.values()])
     return {
       isSettled: () => true,
       isLeader: () => false,
-      members: () => (this.list ??= [...this.peers.values()]),
+      members,
       member: (other) => this.peers.get(other),
       departed: () => [...this.gone.values()],
       activeBroker: () => this.broker,
+      level: () => lowestLevel(members()),
+      tooOld: (needed) => namesBelow(needed, members()),
       onChange: (listener) => this.listeners.push(() => run?.input(listener)),
       advertise: (_now, change) => change.topics && list({...self, topics: change.topics}),
     }

@@ -13,6 +13,8 @@ export interface Peer {
   readonly address: Address
   readonly state: 'alive' | 'stalled'
   readonly topics: readonly string[]
+  /** What its release can do on the wire. Right under any leader. */
+  readonly level: number
 }
 
 export interface DepartedPeer extends Omit<Peer, 'state'> {
@@ -31,6 +33,10 @@ export interface Membership {
   departed(): readonly DepartedPeer[]
   /** The one broker that the view names. */
   activeBroker(): Peer | undefined
+  /** The cluster's level: the lowest among `members()`. It falls again when a host is rolled back. */
+  level(): number
+  /** The names of the members below that level, for `tooOldError`. */
+  tooOld(level: number): readonly string[]
   /** Called after anything above has changed, and after that change's events. */
   onChange(listener: (now: number) => void): void
   /** Tells the cluster of a change in this member's topics or keys. */

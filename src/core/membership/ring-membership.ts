@@ -1,8 +1,10 @@
 import type {Leaver} from '../node/lifecycle.js'
+import {lowestLevel, namesBelow} from '../wire/levels.js'
 import type {MemberEntry} from '../wire/messages/ring-fields.js'
 import type {DepartedPeer, Membership, Peer} from './api.js'
 import type {Ring} from './ring.js'
 import {bestAddress} from './transport/paths.js'
+import {levelOf} from './view/release.js'
 import {isPresent, type View} from './view/view.js'
 
 /** Worked out only when asked for, since most members never ask. */
@@ -10,6 +12,7 @@ interface Digest {
   readonly view: View
   members?: readonly Peer[]
   departed?: readonly DepartedPeer[]
+  level?: number
   readonly peers: Map<string, Peer>
 }
 
@@ -57,6 +60,14 @@ export class RingMembership implements Membership, Leaver {
     return broker && this.member(broker.name)
   }
 
+  level(): number {
+    return (this.digest.level ??= lowestLevel(this.members()))
+  }
+
+  tooOld(level: number): readonly string[] {
+    return namesBelow(level, this.members())
+  }
+
   onChange(listener: (now: number) => void): void {
     this.listeners.push(listener)
   }
@@ -89,6 +100,13 @@ export class RingMembership implements Membership, Leaver {
 
   private describe(entry: MemberEntry): Omit<Peer, 'state'> {
     const {name, role, instance, bulletin} = entry
-    return {name, role, instance, address: bestAddress(this.ring.store.self, entry), topics: bulletin.topics}
+    return {
+      name,
+      role,
+      instance,
+      address: bestAddress(this.ring.store.self, entry),
+      topics: bulletin.topics,
+      level: levelOf(entry),
+    }
   }
 }

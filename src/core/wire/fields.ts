@@ -3,6 +3,7 @@ import * as v from 'valibot'
 import {LIMITS} from '../limits.js'
 import {isName} from '../names.js'
 import {isAddress} from './address.js'
+import {FIRST_LEVEL} from './levels.js'
 
 /** 128 random bits as 32 hex digits, drawn anew at each start. */
 export type Instance = string
@@ -14,6 +15,9 @@ export const topic = v.pipe(v.string(), v.maxLength(LIMITS.topicBytes), v.check(
 export const address = v.pipe(v.string(), v.check(isAddress))
 export const role = v.picklist(['broker', 'subscriber', 'agent'])
 export const count = v.pipe(v.number(), v.safeInteger(), v.minValue(0))
+/** The sender's level. */
+export const level = v.optional(count, FIRST_LEVEL)
+export const version = v.pipe(v.string(), v.maxLength(64))
 export const millis = v.pipe(v.number(), v.finite(), v.minValue(0))
 export const bytes = v.instance(Uint8Array)
 export const failure = v.object({code: v.string(), message: v.string(), suggestions: list(v.string())})

@@ -1,4 +1,5 @@
 import {Pacer} from '../../util/pacer.js'
+import {LEVEL} from '../../wire/levels.js'
 import type {BodyOf} from '../../wire/message.js'
 import {type Ack, type LAPSE, LAPSE_NOTED} from '../../wire/messages/delivery.js'
 import {type Progress, PUBLISH_ACCEPTED} from '../../wire/messages/publisher.js'
@@ -62,7 +63,11 @@ export class TopicRelay implements Contender {
     for (const other of this.sequencer.sessions) if (other.author.id === session.author.id) this.close(now, other)
     this.sequencer.sessions.add(session)
     this.failoverGaps.publisherCame(now, session)
-    session.stream.send(PUBLISH_ACCEPTED, {reliable: session.reliable, rollCall: this.table.recipients(now, true)})
+    session.stream.send(PUBLISH_ACCEPTED, {
+      reliable: session.reliable,
+      rollCall: this.table.recipients(now, true),
+      level: LEVEL,
+    })
   }
 
   close(now: number, session: PublisherSession): void {

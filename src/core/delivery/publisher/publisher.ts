@@ -3,6 +3,7 @@ import type {Tickable} from '../../io.js'
 import {checkLimit, LIMITS} from '../../limits.js'
 import {checkName} from '../../names.js'
 import type {Endpoint} from '../../node/endpoint.js'
+import {LEVEL} from '../../wire/levels.js'
 import {type BodyOf, is} from '../../wire/message.js'
 import {PROGRESS, type Progress, type PUBLISH, REREAD} from '../../wire/messages/publisher.js'
 import type {Completion, FileSource, Publisher, PublisherOptions, PublishProgress, Receipt} from '../api.js'
@@ -193,7 +194,7 @@ class TopicPublisher implements Publisher, Tickable {
     }
     const resume = this.sent > 0 && tracker.reliable ? tracker.resume(this.sent, now - this.launchedAtMs) : null
     const {topic, require = null, unreliable = false} = options
-    return {topic, id, name, require, unreliable, timeoutMs, resume}
+    return {topic, id, name, require, unreliable, timeoutMs, resume, level: LEVEL}
   }
 
   private checkReady(now: number): void {

@@ -5,6 +5,7 @@ import {FORGET, IDENTIFY, type MemberList, MEMBERS} from '../../wire/messages/ag
 import type {MemberEntry} from '../../wire/messages/ring-fields.js'
 import type {Ring} from '../ring.js'
 import {bestAddress, openPaths} from '../transport/paths.js'
+import {levelOf, versionOf} from '../view/release.js'
 import {isPresent} from '../view/view.js'
 import type {ViewStore} from '../view/view-store.js'
 
@@ -54,6 +55,8 @@ function memberList(now: number, store: ViewStore, adapterName: string | null): 
       adapters: entry.adapters.map((own, index) => ({...own, up: !bulletin.downAdapters.includes(index)})),
       topics: bulletin.topics,
       keys: bulletin.keys,
+      level: levelOf(entry),
+      version: versionOf(entry),
       restartsAgoMs: entry.restartedAtMs.map(ago),
       agoMs: ago(entry.changedAtMs),
     }

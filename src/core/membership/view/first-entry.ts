@@ -1,4 +1,6 @@
+import {LEVEL, VERSION} from '../../wire/levels.js'
 import type {MemberEntry, MemberMeta} from '../../wire/messages/ring-fields.js'
+import {firstEdition} from './release.js'
 
 type Identity = Pick<MemberEntry, 'name' | 'role' | 'instance' | 'adapters' | 'tags' | 'reborn'>
 
@@ -10,7 +12,7 @@ export function firstEntry(
 ): MemberEntry {
   return {
     ...identity,
-    bulletin: {...bulletin, edition: 0, downAdapters: [], faulty: false},
+    bulletin: {...bulletin, edition: firstEdition(LEVEL), version: VERSION, downAdapters: [], faulty: false},
     state: 'alive',
     cause: null,
     revision: 0,

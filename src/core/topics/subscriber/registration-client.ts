@@ -4,6 +4,7 @@ import type {Membership} from '../../membership/api.js'
 import type {Endpoint} from '../../node/endpoint.js'
 import type {Leaver, Lifecycle} from '../../node/lifecycle.js'
 import type {Cancel} from '../../node/timers.js'
+import {LEVEL} from '../../wire/levels.js'
 import {is, type Message} from '../../wire/message.js'
 import {REFUSED} from '../../wire/messages/general.js'
 import {ACCEPT, ADMITTED, LEAVE, LEAVING, LEFT, OFFER, REGISTER, REGISTER_AGAIN} from '../../wire/messages/topics.js'
@@ -150,6 +151,7 @@ export class RegistrationClient implements Leaver {
       resumable: typeof options.resumable === 'function' ? options.resumable() : (options.resumable ?? true),
       keepConnection: options.keepConnection ?? false,
       returning: this.returning,
+      level: LEVEL,
     })
   }
 

@@ -15,6 +15,9 @@ const listed = {
   topics: field.list(field.topic),
   keys: field.list(v.string()),
   restarts: field.count,
+  /** Both are left out by a member of level 1. The version is null while the view lacks it. */
+  level: v.optional(field.count),
+  version: v.optional(v.nullable(field.version)),
   restartsAgoMs: field.list(field.millis),
   /** Since its state last changed. */
   agoMs: field.millis,

@@ -70,10 +70,15 @@ export const PUBLISH = defineControl(
     unreliable: v.boolean(),
     timeoutMs: field.millis,
     resume: v.nullable(resume),
+    level: field.level,
   }),
 )
 
-export const PUBLISH_ACCEPTED = defineControl(145, 'PUBLISH_ACCEPTED', v.object({reliable: v.boolean(), rollCall}))
+export const PUBLISH_ACCEPTED = defineControl(
+  145,
+  'PUBLISH_ACCEPTED',
+  v.object({reliable: v.boolean(), rollCall, level: field.level}),
+)
 
 export interface Batch {
   readonly counter: number

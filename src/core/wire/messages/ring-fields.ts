@@ -18,7 +18,9 @@ export type ViewId = v.InferOutput<typeof stamp>
 
 /** What a member says of itself and may change. The highest edition holds. */
 export const bulletin = v.object({
+  /** Also tells the member's level: see `levelOf`. */
   edition: field.count,
+  version: v.optional(field.version),
   topics: field.list(field.topic),
   keys: field.list(v.string()),
   downAdapters: field.list(field.count),

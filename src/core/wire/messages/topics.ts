@@ -42,6 +42,7 @@ export const REGISTER = defineControl(
     resumable: v.boolean(),
     keepConnection: v.boolean(),
     returning: v.boolean(),
+    level: field.level,
   }),
 )
 export type RegisterRequest = BodyOf<typeof REGISTER>
