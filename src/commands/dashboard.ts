@@ -4,10 +4,10 @@ import {MusterCommand} from '../cli/base/muster-command.js'
 import {EXIT_BY_STATUS} from '../cli/failure.js'
 import {clusterFlags, expectFlag, outputFlags} from '../cli/flags/flags.js'
 import {hasTerminal, runDashboard, untilInterrupted} from '../cli/live-dashboard.js'
+import {judgeHealth} from '../core/client/verdicts/health.js'
 import {withClient} from '../runtime/client.js'
 import {ClusterFeed} from '../runtime/dashboard/cluster-feed.js'
 import {plainFrame} from '../ui/dashboard/frame.js'
-import {judge} from '../ui/dashboard/health.js'
 import {maskSnapshot} from '../ui/dashboard/mask.js'
 
 export default class Dashboard extends MusterCommand {
@@ -33,7 +33,7 @@ With --once, or without a terminal, it prints one plain frame; with --json, only
     if (hasTerminal() && !flags.once && !flags.json) return runDashboard(options, untilInterrupted())
 
     const snapshot = await withClient(options, (client) => new ClusterFeed(client, options).readOnce())
-    const health = judge(snapshot)
+    const health = judgeHealth(snapshot)
     this.respond(
       {cluster: snapshot.cluster, ...health},
       (_, {width}) => plainFrame(flags.stable ? maskSnapshot(snapshot) : snapshot, health, width),

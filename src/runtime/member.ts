@@ -1,8 +1,6 @@
 import {hostname} from 'node:os'
 import {setTimeout as sleep} from 'node:timers/promises'
 
-import {attachDoctorService} from '../core/doctor/service.js'
-import type {MusterError} from '../core/errors.js'
 import {withFaults} from '../core/faults/faulty-network.js'
 import type {AgentSettings} from '../core/membership/agent-settings.js'
 import type {Membership} from '../core/membership/api.js'
@@ -10,7 +8,7 @@ import {type Profile, resolveTiming, type Timing} from '../core/membership/timin
 import {checkName, checkTags} from '../core/names.js'
 import type {Endpoint} from '../core/node/endpoint.js'
 import type {InjectedRestart, Leaver, Lifecycle} from '../core/node/lifecycle.js'
-import {attachAgent} from '../core/roles/agent.js'
+import {type AssembledMember, attachMember} from '../core/roles/member.js'
 import {portOf} from '../core/wire/address.js'
 import type {Role} from '../core/wire/fields.js'
 import type {Summary} from '../core/wire/messages/topic-admin.js'
@@ -76,10 +74,8 @@ export interface MemberPlan<Parts extends Leaver> {
   summaries?(parts: Parts, now: number): readonly Summary[]
 }
 
-export interface MemberRun<Parts> {
+export interface MemberRun<Parts> extends AssembledMember<Parts> {
   readonly host: Host
-  readonly membership: Membership & Leaver
-  readonly parts: Parts
 }
 
 /** Resolves once the member is ready. */
@@ -118,7 +114,6 @@ export class RunningMember<Parts extends Leaver = Leaver> implements Member {
   private end!: (error?: unknown) => void
   private readonly ending = new AbortController()
   private isReborn = false
-  private saidGoodbye = false
 
   constructor(
     private readonly wantedName: string,
@@ -158,7 +153,7 @@ export class RunningMember<Parts extends Leaver = Leaver> implements Member {
     if (this.ending.signal.aborted) return this.closed
     this.ending.abort()
     const {run} = this
-    if (run) run.host.act((now) => run.parts.leave(now, (at) => this.sayGoodbye(at, run)))
+    if (run) run.host.act(run.leave)
     return this.closed
   }
 
@@ -190,39 +185,33 @@ export class RunningMember<Parts extends Leaver = Leaver> implements Member {
 
     await host.perform<void>((now, done) => {
       const {endpoint} = host
-      const lifecycle = this.lifecycleOf(host)
-      // The name is settled after the first run.
-      const nameIsDefault = settings.nameIsDefault && !injectedRestart
-      const membership = attachAgent(endpoint, now, {...settings, nameIsDefault, injectedRestart}, lifecycle)
-      const announce = (at: number): void => {
-        if (!early || (nameIsDefault && !membership.isSettled())) return
+      const nameMayChange = settings.nameIsDefault && !injectedRestart
+      const announce = (at: number, membership: Membership): void => {
+        if (!early || (nameMayChange && !membership.isSettled())) return
         options.onReady?.({name: this.name, role: this.role, address: this.address, instance: this.instance})
         for (const event of early) options.onEvent?.(event)
         early = undefined
         done(at, undefined)
       }
-      membership.onChange(announce)
-      const exit = (error?: MusterError): void =>
-        queueMicrotask(() => host.act((at) => this.sayGoodbye(at, this.run, error)))
-      const context = {host, endpoint, now, membership, lifecycle: {...lifecycle, exit}, wantedName: this.wantedName}
-      const parts = this.plan.attach(context)
-      this.run = {host, membership, parts}
-      attachDoctorService(endpoint, membership, hostFacts(host))
+      const member = attachMember(endpoint, now, {
+        settings: {...settings, injectedRestart},
+        lifecycle: this.lifecycleOf(host),
+        facts: hostFacts(host),
+        attach: (membership, lifecycle) => {
+          membership.onChange((at) => announce(at, membership))
+          return this.plan.attach({host, endpoint, now, membership, lifecycle, wantedName: this.wantedName})
+        },
+      })
+      const {membership, parts} = member
+      this.run = {host, ...member}
       this.metrics?.watch({
         role: this.role,
         endpoint,
         membership,
         topics: (at) => this.plan.summaries?.(parts, at) ?? [],
       })
-      announce(now)
+      announce(now, membership)
     })
-  }
-
-  private sayGoodbye(now: number, {host, membership}: MemberRun<Parts>, error?: MusterError): void {
-    if (this.saidGoodbye) return
-    this.saidGoodbye = true
-    this.ending.abort()
-    membership.leave(now, () => void host.close(error))
   }
 
   private lifecycleOf(host: Host): Lifecycle {

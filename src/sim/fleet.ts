@@ -1,7 +1,9 @@
 import type {RingMembership} from '../core/membership/ring-membership.js'
 import {PROFILES} from '../core/membership/timing.js'
 import {sameViewId, View} from '../core/membership/view/view.js'
-import {type AgentSettings, attachAgent} from '../core/roles/agent.js'
+import type {AgentSettings} from '../core/roles/agent.js'
+import {NO_PARTS} from '../core/roles/member.js'
+import {simulatedMember} from './member.js'
 import type {ProcessSpec, SimProcess} from './process.js'
 import {World, type WorldOptions} from './world.js'
 
@@ -22,12 +24,9 @@ export class Fleet {
   }
 
   add(name: string, spec: MemberSpec = {}): SimMember {
-    const {role = 'agent', nameIsDefault = false, tags = {}, topics = [], allowInject = false} = spec
-    const settings = {role, nameIsDefault, tags, topics, allowInject, timing: spec.timing ?? PROFILES.lan}
     const member = this.world.spawn(
-      {name, ...spec, injectable: allowInject},
-      ({endpoint, now, lifecycle, injectedRestart}) =>
-        attachAgent(endpoint, now, {...settings, injectedRestart}, lifecycle),
+      {name, ...spec, injectable: spec.allowInject},
+      (start) => simulatedMember(start, spec, () => NO_PARTS).membership,
     )
     this.members.push(member)
     return member

@@ -38,17 +38,4 @@ export function formatFailure(kind: 'error' | 'warning', {message, suggestions}:
   return [`${label} ${printable(message)}`, ...suggestions.map((remedy) => `  → ${printable(remedy)}`)].join('\n')
 }
 
-/** Two units at most: `85ms`, `4.2s`, `3m12s`, `5h07m`, `2d03h`. */
-export function formatDuration(ms: number): string {
-  if (ms < 999.5) return `${ms < 10 ? Number(ms.toFixed(1)) : Math.round(ms)}ms`
-  if (ms < 59_950) return `${Number((ms / 1000).toFixed(1))}s`
-  const seconds = Math.round(ms / 1000)
-  const pair = (count: number, per: number, large: string, small: string): string =>
-    `${Math.floor(count / per)}${large}${String(Math.floor(count % per)).padStart(2, '0')}${small}`
-  if (seconds < 3600) return pair(seconds, 60, 'm', 's')
-  return seconds < 86_400 ? pair(seconds / 60, 60, 'h', 'm') : pair(seconds / 3600, 24, 'd', 'h')
-}
-
-export function plural(count: number, noun: string): string {
-  return `${count} ${noun}${count === 1 ? '' : 's'}`
-}
+export {formatDuration, plural} from '../core/util/words.js'

@@ -1,8 +1,7 @@
 import {attachPublisher} from '../../src/core/delivery/publisher/publisher.js'
-import {PROFILES} from '../../src/core/membership/timing.js'
-import {attachAgent} from '../../src/core/roles/agent.js'
 import {attachBroker} from '../../src/core/roles/broker.js'
 import {attachSubscriber} from '../../src/core/roles/subscriber.js'
+import {simulatedMember} from '../../src/sim/member.js'
 import {World} from '../../src/sim/world.js'
 
 const consumer = {
@@ -16,12 +15,13 @@ export function wholeCluster(seed) {
   const world = new World({seed, loss: 0.1})
   const transcript = world.record()
   const member = (name, role, topics = []) =>
-    world.spawn({name}, ({endpoint, now, lifecycle}) => {
-      const settings = {role, topics, nameIsDefault: false, tags: {}, allowInject: false, timing: PROFILES.lan}
-      const membership = attachAgent(endpoint, now, settings, lifecycle)
-      if (role === 'broker') attachBroker(endpoint, now, membership)
-      else attachSubscriber(endpoint, now, membership, lifecycle, {topics, resumable: true, consumer})
-    })
+    world.spawn({name}, (start) =>
+      simulatedMember(start, {role, topics}, (membership, lifecycle) =>
+        role === 'broker'
+          ? attachBroker(start.endpoint, start.now, membership)
+          : attachSubscriber(start.endpoint, start.now, membership, lifecycle, {topics, resumable: true, consumer}),
+      ),
+    )
   const members = [member('broker', 'broker'), member('standby', 'broker')]
   members.push(...['a', 'b', 'c'].map((name) => member(name, 'subscriber', ['news'])))
   world.runFor(4000)

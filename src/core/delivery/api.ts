@@ -85,3 +85,5 @@ export interface Relay {
   /** It is registered, but is sent nothing until it has caught up. */
   isCutOff(subscription: Subscription): boolean
 }
+
+export type {TrafficMeter} from './broker/traffic-meter.js'

@@ -53,14 +53,7 @@ export interface Finding extends Failure {
   readonly members: readonly string[]
 }
 
-const NAMES_SHOWN = 4
-
-export function listNames(participants: readonly {readonly name: string}[]): string {
-  const names = [...new Set(participants.map(({name}) => name))]
-  if (names.length > NAMES_SHOWN + 1)
-    return `${names.slice(0, NAMES_SHOWN).join(', ')} and ${names.length - NAMES_SHOWN} more`
-  return names.length > 1 ? `${names.slice(0, -1).join(', ')} and ${names.at(-1)}` : names.join('')
-}
+export {listNames} from '../util/words.js'
 
 export function finding(
   severity: Finding['severity'],

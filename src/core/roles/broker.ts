@@ -6,13 +6,13 @@ import {TopicMonitor} from '../liveness/topic-monitor.js'
 import type {Membership} from '../membership/api.js'
 import type {Endpoint} from '../node/endpoint.js'
 import type {Leaver} from '../node/lifecycle.js'
+import {attachTopicAdmin, summaries} from '../topics/broker/admin.js'
 import {TopicDirectory} from '../topics/broker/directory.js'
 import {attachRegistrationServer} from '../topics/broker/registration-server.js'
 import {SettingsReplicator, type SettingsStore} from '../topics/broker/settings-replicator.js'
 import {is} from '../wire/message.js'
 import {STATUS_RESPONSE} from '../wire/messages/liveness.js'
 import type {Summary} from '../wire/messages/topic-admin.js'
-import {attachTopicAdmin, summaries} from './topic-admin.js'
 
 export interface BrokerOptions {
   /** Without one, attributes and bans last only while some broker runs. */

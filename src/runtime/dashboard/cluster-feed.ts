@@ -1,20 +1,19 @@
 import {setTimeout as sleep} from 'node:timers/promises'
 
+import {Missing} from '../../core/client/verdicts/missing.js'
 import {MusterError} from '../../core/errors.js'
 import {BoundedMap} from '../../core/util/bounded-map.js'
 import type {Address} from '../../core/wire/address.js'
 import {type MemberList, MEMBERS, ROSTER} from '../../core/wire/messages/agent.js'
-import {LIST_TOPICS} from '../../core/wire/messages/topic-admin.js'
+import {LIST_TOPICS, type Summary} from '../../core/wire/messages/topic-admin.js'
 import type {Client} from '../client.js'
 import type {ClusterEvent} from '../event-record.js'
 import {monotonicMs} from '../net/driver.js'
 import {askBroker} from '../operations/ask-broker.js'
 import {events, followEvents} from '../operations/events.js'
 import {askMemberList} from '../operations/member-list.js'
-import type {TopicList} from '../operations/topic-admin.js'
 import type {ClusterOptions} from '../setup.js'
 import {Inquiry} from './inquiry.js'
-import {Missing} from './missing.js'
 import type {Feed, Snapshot, TopicReading} from './snapshot.js'
 
 const ANSWER_MS = 1500
@@ -148,7 +147,7 @@ export class ClusterFeed implements Feed {
     return broker && this.withRates(await this.client.call(broker.address, LIST_TOPICS, {}, ANSWER_MS), last)
   }
 
-  private withRates({topics}: TopicList, last: readonly TopicReading[] = []): TopicReading[] {
+  private withRates({topics}: {topics: readonly Summary[]}, last: readonly TopicReading[] = []): TopicReading[] {
     const isDue = monotonicMs() - this.sampledAtMs >= SAMPLE_GAP_MS
     if (isDue) this.sampledAtMs = monotonicMs()
     const earlier = new Map(last.map(({topic, rates}) => [topic, rates]))

@@ -1,8 +1,8 @@
 import {setTimeout as sleep} from 'node:timers/promises'
 
+import type {Reading} from '../../core/client/verdicts/health.js'
 import {MusterError} from '../../core/errors.js'
 import {monotonicMs} from '../net/driver.js'
-import type {Reading} from './snapshot.js'
 
 const PERIOD_MS = 1000
 /** However many events come, the question is asked no more often than this. */

@@ -1,26 +1,16 @@
-import type {MemberList, RosterLists} from '../../core/wire/messages/agent.js'
+import type {Observations, Reading} from '../../core/client/verdicts/health.js'
+import type {RosterLists} from '../../core/wire/messages/agent.js'
+import type {Summary} from '../../core/wire/messages/topic-admin.js'
 import type {ClusterEvent} from '../event-record.js'
-import type {TopicSummary} from '../operations/topic-admin.js'
 
-/** The last answer to a question that is asked again and again. */
-export interface Reading<Value> {
-  readonly value?: Value
-  readonly agoMs: number
-  /** Why the value may be out of date, or why there is none. Without it, the value is fresh or the first is awaited. */
-  readonly stale?: string
-}
-
-export interface TopicReading extends TopicSummary {
+export interface TopicReading extends Summary {
   /** Bytes a second, one sample a second, oldest first. */
   readonly rates: readonly number[]
 }
 
 /** All that the dashboard shows at one moment. */
-export interface Snapshot {
+export interface Snapshot extends Observations {
   readonly cluster: string
-  readonly memberList: Reading<MemberList>
-  /** Names that should be there, and that the roll lists neither as members nor as failed. */
-  readonly missing: readonly string[]
   readonly topics: Reading<readonly TopicReading[]>
   readonly roster: Reading<RosterLists & {readonly from: string}>
   /** Newest first. */

@@ -1,7 +1,8 @@
+import {NO_PARTS} from '../../core/roles/member.js'
 import {type Member, type MemberOptions, runMember, type RunningMember} from '../member.js'
 
 export function runAgent(options: MemberOptions): Promise<RunningMember> {
-  return runMember(options, {role: 'agent', attach: () => ({leave: (now, done) => done(now)})})
+  return runMember(options, {role: 'agent', attach: () => NO_PARTS})
 }
 
 /** Makes this process a member of the ring, and nothing more. Resolves once it is ready. */

@@ -1,6 +1,6 @@
+import {type Health, judgeHealth} from '../../core/client/verdicts/health.js'
 import type {Snapshot} from '../../runtime/dashboard/snapshot.js'
 import {drawDetails, drawHelp} from './details.js'
-import {type Health, judge} from './health.js'
 import {beside, fill, fit, type Line, type Size, span, spread, toText, widthOf} from './line.js'
 import {drawPane, heightWanted, type Pane} from './pane.js'
 import {cursorIn, INITIAL_STATE, type PaneId, paneOf, type State, VIEWS} from './state.js'
@@ -116,7 +116,12 @@ export function drawFrame(snapshot: Snapshot, state: State, size: Size): Line[] 
       : drawDetails(overlay, snapshot, room)
     : drawView(snapshot, state, room)
   return fill(
-    [healthLine(snapshot, judge(snapshot)), tabLine(snapshot, state, size.width), ...body, footLine(state, size.width)],
+    [
+      healthLine(snapshot, judgeHealth(snapshot)),
+      tabLine(snapshot, state, size.width),
+      ...body,
+      footLine(state, size.width),
+    ],
     size,
   )
 }

@@ -1,9 +1,9 @@
+import {restartedRecently} from '../../core/client/verdicts/health.js'
 import {byName} from '../../core/names.js'
 import type {MemberList, RosterLists} from '../../core/wire/messages/agent.js'
 import type {Snapshot} from '../../runtime/dashboard/snapshot.js'
 import {shortInstance} from '../format-event.js'
 import {formatDuration} from '../text.js'
-import {restartedRecently} from './health.js'
 import {type Span, span, type Style} from './line.js'
 import type {Pane, PaneColumn, Row} from './pane.js'
 

@@ -1,6 +1,6 @@
+import {isDead, lacksQuorum, NOTABLE_LOSS} from '../../core/client/verdicts/health.js'
 import type {Snapshot, TopicReading} from '../../runtime/dashboard/snapshot.js'
 import {formatBytes} from '../bytes.js'
-import {isDead, lacksQuorum, NOTABLE_LOSS} from './health.js'
 import {type Span, span} from './line.js'
 import {coarseDuration} from './member-panes.js'
 import type {Pane} from './pane.js'

@@ -2,9 +2,9 @@ import fc from 'fast-check'
 import stringWidth from 'string-width'
 import {describe, expect, test} from 'vitest'
 
-import {Missing} from '../../../src/runtime/dashboard/missing.js'
+import {judgeHealth} from '../../../src/core/client/verdicts/health.js'
+import {Missing} from '../../../src/core/client/verdicts/missing.js'
 import {drawFrame} from '../../../src/ui/dashboard/frame.js'
-import {judge} from '../../../src/ui/dashboard/health.js'
 import {toText} from '../../../src/ui/dashboard/line.js'
 import {INITIAL_STATE, press} from '../../../src/ui/dashboard/state.js'
 import {healthy, member, troubled} from '../../support/snapshots.js'
@@ -106,7 +106,7 @@ describe('the top line', () => {
   ])('is %s: %s', (status, reason, change) => {
     const snapshot = healthy()
     change(snapshot)
-    const health = judge(snapshot)
+    const health = judgeHealth(snapshot)
     expect([health.status, health.reasons[0]]).toEqual([status, reason])
   })
 

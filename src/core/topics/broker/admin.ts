@@ -1,14 +1,8 @@
-import type {Relay} from '../delivery/api.js'
-import type {TrafficMeter} from '../delivery/broker/traffic-meter.js'
-import {MusterError} from '../errors.js'
-import type {TopicMonitor} from '../liveness/topic-monitor.js'
-import {byName} from '../names.js'
-import type {Endpoint} from '../node/endpoint.js'
-import {ATTRIBUTE_KEYS, ATTRIBUTES, checkAttribute, DEFAULT} from '../topics/attributes.js'
-import type {TopicDirectory} from '../topics/broker/directory.js'
-import type {Edit} from '../topics/broker/settings.js'
-import type {SettingsReplicator} from '../topics/broker/settings-replicator.js'
-import {topicEvent} from '../topics/events.js'
+import type {Relay, TrafficMeter} from '../../delivery/api.js'
+import {MusterError} from '../../errors.js'
+import type {TopicMonitor} from '../../liveness/api.js'
+import {byName} from '../../names.js'
+import type {Endpoint} from '../../node/endpoint.js'
 import {
   type Description,
   EVICT,
@@ -17,7 +11,12 @@ import {
   SET_TOPIC,
   type Summary,
   UNBAN,
-} from '../wire/messages/topic-admin.js'
+} from '../../wire/messages/topic-admin.js'
+import {ATTRIBUTE_KEYS, ATTRIBUTES, checkAttribute, DEFAULT} from '../attributes.js'
+import {topicEvent} from '../events.js'
+import type {TopicDirectory} from './directory.js'
+import type {Edit} from './settings.js'
+import type {SettingsReplicator} from './settings-replicator.js'
 
 export interface AdminParts {
   readonly directory: TopicDirectory

@@ -1,10 +1,10 @@
-import type {MemberList} from '../../core/wire/messages/agent.js'
+import type {MemberList} from '../../wire/messages/agent.js'
 
 const REMEMBERED_MS = 600_000
 
 /**
  * A source that is cut off or has just started knows few members, and calls them all alive. So whoever drops out of the
- * roll without failing or leaving is remembered for a while.
+ * member list without failing or leaving is remembered for a while.
  */
 export class Missing {
   private readonly lastSeenMs = new Map<string, number>()

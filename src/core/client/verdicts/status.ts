@@ -1,0 +1,2 @@
+/** Yes, partly, or no. */
+export type Status = 'ok' | 'warning' | 'critical'

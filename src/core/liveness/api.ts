@@ -1,0 +1,1 @@
+export type {TopicMonitor} from './topic-monitor.js'
