@@ -12,10 +12,11 @@ import {ROOT} from './support/lab.js'
 import {writePage} from './support/page.js'
 import * as results from './support/results.js'
 
-const USAGE = `npm run bench -- [CASE...] [--runs N] [--save]
+const USAGE = `npm run bench -- [CASE...] [--runs N] [--solo] [--save]
 
   CASE       a case's name, or the start of some; by default all but the soak
   --runs N   samples of each series
+  --solo     for tuning: files and messages go by muster alone, once unless --runs is given
   --save     keep the results in bench/results, and remake docs/performance.md
   --page     only remake docs/performance.md from bench/results
   --list     name the cases
@@ -32,7 +33,7 @@ function parse() {
   try {
     return parseArgs({
       allowPositionals: true,
-      options: {runs: {type: 'string'}, save: flag, page: flag, list: flag, help: flag},
+      options: {runs: {type: 'string'}, solo: flag, save: flag, page: flag, list: flag, help: flag},
     })
   } catch (error) {
     return quit(`${(error as Error).message}\n\n${USAGE}`)
@@ -60,7 +61,8 @@ function machine(): string {
 
 async function measure(name: string, {title, method, hosts}: Case, runs: number): Promise<results.Result | undefined> {
   const folder = mkdtempSync(join(tmpdir(), 'muster-bench-'))
-  const inside = [process.execPath, '--import', 'tsx', 'bench/support/inside.ts', name, folder, String(runs)]
+  const settings = [name, folder, String(runs), flags.solo ? 'solo' : 'peers']
+  const inside = [process.execPath, '--import', 'tsx', 'bench/support/inside.ts', ...settings]
   const lab = spawn('test/lab', [String(hosts), ...inside], {
     cwd: ROOT,
     stdio: 'inherit',
@@ -95,12 +97,16 @@ async function runCase(name: string): Promise<number> {
     return 2
   }
   const startMs = performance.now()
-  const result = await measure(name, benchCase, Number(flags.runs ?? benchCase.runs))
+  const result = await measure(name, benchCase, Number(flags.runs ?? (flags.solo ? 1 : benchCase.runs)))
   if (!result) {
     console.error(`${name} FAILED.`)
     return 2
   }
-  printTable(results.SERIES_HEAD, result.series.map(results.seriesRow))
+  const saved = results.loadSaved(name)
+  printTable(
+    [...results.SERIES_HEAD, 'saved median'],
+    result.series.map((series) => [...results.seriesRow(series), results.savedMedian(saved, series)]),
+  )
   printTable(results.TARGET_HEAD, result.targets.map(results.targetRow))
   console.log(`The case took ${Math.round((performance.now() - startMs) / 1000)} s.`)
   if (flags.save) {
@@ -119,6 +125,8 @@ else if (flags.list) {
 } else {
   const names = new Set((positionals.length > 0 ? positionals : ['']).flatMap(select))
   if (flags.runs !== undefined && !/^[1-9]\d*$/.test(flags.runs)) quit('--runs takes a whole number from 1 up.')
+  if (flags.solo && flags.save)
+    quit('--solo leaves the peers out, so its results cannot be saved. Drop one of the two.')
   if (process.getuid?.() !== 0) quit('The lab builds network namespaces, so run the benchmark as root.')
   execFileSync(process.execPath, ['scripts/build.js'], {cwd: ROOT, stdio: 'inherit'})
   console.log(machine())

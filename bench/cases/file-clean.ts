@@ -1,16 +1,18 @@
 import type {Case} from '../support/case.js'
-import {FILE_PEERS, raceFile} from '../support/file-contenders.js'
+import {FILE_PEERS, FILE_TIME, PLAIN_PEERS, raceFile} from '../support/file-contenders.js'
 
 export default {
   title: 'A file at 100 Mbit/s with no loss',
-  method:
-    "A 32 MiB file goes to 8 receivers. The time runs from the sending command's start to its exit. " +
-    "Wire is the bytes that left the sender over the file's bytes.",
+  method: `A 32 MiB file goes to 8 receivers, one frame a packet. ${FILE_TIME}`,
   hosts: 9,
   needs: FILE_PEERS,
-  runs: 3,
-  async run(lab, report) {
-    const {ratio} = await raceFile(lab, report, 0)
-    report.target("time over the faster peer's", ratio, '×', {atMost: 1.2})
-  },
+  runs: 5,
+  run: (lab, report) =>
+    raceFile(lab, report, {
+      mebibytes: 32,
+      rate: '100mbit',
+      singleFrames: true,
+      time: {atMost: 1.15},
+      peers: PLAIN_PEERS,
+    }),
 } satisfies Case

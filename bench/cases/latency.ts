@@ -12,7 +12,7 @@ export default {
     `The library sends ${COUNT} messages of 100 bytes to one subscriber, each after the receipt for the last. ` +
     'A sample is one such run in a new process, with no warm-up.',
   hosts: 2,
-  runs: 3,
+  runs: 5,
   async run(lab, report) {
     await startFleet(lab, [2])
     const runs = await report.repeat(async () => {

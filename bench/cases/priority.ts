@@ -21,7 +21,7 @@ export default {
     'While a 64 MiB file fills a 100 Mbit/s link to 2 subscribers, the same processes get messages on a topic with `priority=7`. ' +
     'A message has arrived when the benchmark has read it from the stdout of the last subscriber. The receipt adds the way back.',
   hosts: 3,
-  runs: 3,
+  runs: 5,
   async run(lab, report) {
     const file = randomFile(lab.path(SENDER, 'release.bin'), 64)
     lab.shape(SENDER, '100mbit')

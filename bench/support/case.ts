@@ -50,7 +50,11 @@ export class Report implements Findings {
   readonly series: Series[] = []
   readonly targets: Target[] = []
 
-  constructor(readonly runs: number) {}
+  constructor(
+    readonly runs: number,
+    /** muster runs without its peers, so a target that compares it with one is left out. */
+    readonly solo: boolean,
+  ) {}
 
   /** Takes `runs` samples, one after the other. */
   async repeat<Sample>(take: (run: number) => Promise<Sample>): Promise<Sample[]> {

@@ -2,9 +2,9 @@ import {median, type Series} from './case.js'
 import {figure, type Result} from './results.js'
 
 const [PANEL_WIDTH, LABEL_WIDTH, BAR_WIDTH, ROW_HEIGHT, MARGIN] = [450, 125, 190, 22, 20]
-const PEER = /^(UFTP|udpcast|core NATS|Serf|bare sealed loop|empty oclif command)/i
+const PEER = /^(UFTP|udpcast|core NATS|Serf|TCP|bare sealed loop|empty oclif command)/i
 
-interface PathMatrix {
+interface Panel {
   readonly title: string
   readonly bars: readonly Series[]
 }
@@ -12,7 +12,7 @@ interface PathMatrix {
 const escape = (text: string): string => text.replace(/[&<>]/g, (character) => `&#${character.charCodeAt(0)};`)
 
 /** Series are named "contender" or "contender, aspect". Each aspect that muster and a peer share makes a panel. */
-function panels({title, series}: Result): PathMatrix[] {
+function panels({title, series}: Result): Panel[] {
   const byAspect = new Map<string, Series[]>()
   for (const row of series) {
     const [contender = '', ...rest] = row.label.split(', ')
@@ -24,7 +24,7 @@ function panels({title, series}: Result): PathMatrix[] {
     .map(([aspect, bars]) => ({title: aspect ? `${title} (${aspect})` : title, bars}))
 }
 
-function drawPanel({title, bars}: PathMatrix, left: number, top: number): string {
+function drawPanel({title, bars}: Panel, left: number, top: number): string {
   const longest = Math.max(...bars.flatMap(({samples}) => samples)) || 1
   const x = (value: number): number => Math.round(LABEL_WIDTH + (value / longest) * BAR_WIDTH)
   const rows = bars.map(({label, unit, samples}, index) => {
@@ -45,7 +45,7 @@ export function drawChart(results: readonly Result[]): string {
   let top = MARGIN + 12
   for (let first = 0; first < all.length; first += 2) {
     const pair = all.slice(first, first + 2)
-    drawn.push(...pair.map((matrix, column) => drawPanel(matrix, MARGIN + column * PANEL_WIDTH, top)))
+    drawn.push(...pair.map((panel, column) => drawPanel(panel, MARGIN + column * PANEL_WIDTH, top)))
     top += (Math.max(...pair.map(({bars}) => bars.length)) + 2) * ROW_HEIGHT
   }
   const size = `width="${2 * (PANEL_WIDTH + MARGIN)}" height="${top - MARGIN}"`

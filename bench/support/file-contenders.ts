@@ -2,7 +2,7 @@
 import {mkdirSync, rmSync} from 'node:fs'
 import {basename, join} from 'node:path'
 
-import type {Report} from './case.js'
+import type {Bound, Report} from './case.js'
 import {publishSeconds, RECEIVERS, SENDER, startFleet, startPublisher} from './fleet.js'
 import type {Lab} from './lab.js'
 import {type Payload, randomFile, verify} from './payloads.js'
@@ -29,22 +29,26 @@ export const MUSTER: Contender = {
 const uftpId = (host: number): string => `0x${host.toString(16).padStart(8, '0')}`
 const hasJoined = (lab: Lab, host: number, group: string): boolean => lab.exec(host, 'ip', 'maddr').includes(group)
 
-const UFTP: Contender = {
-  name: 'UFTP',
-  async start(lab) {
-    for (const host of RECEIVERS) {
-      lab.start(host, ['uftpd', '-d', '-I', 'eth0', '-B', '4194304', '-U', uftpId(host), '-D', inbox(lab, host)])
-    }
-    await until('uftpd', () => RECEIVERS.every((host) => hasJoined(lab, host, '230.4.4.1')))
-  },
-  async send(lab, file) {
-    // Naming the receivers ends the announcement as soon as all have registered.
-    const flags = `-I eth0 -R -1 -b 1400 -r 0.02:0.01:1 -H ${RECEIVERS.map(uftpId).join(',')}`
-    return (await lab.start(SENDER, ['uftp', ...flags.split(' '), file.path]).finish()).elapsedMs / 1000
-  },
+function uftp(name: string, cipher: string): Contender {
+  return {
+    name,
+    async start(lab) {
+      for (const host of RECEIVERS) {
+        lab.start(host, ['uftpd', '-d', '-I', 'eth0', '-B', '4194304', '-U', uftpId(host), '-D', inbox(lab, host)])
+      }
+      await until('uftpd', () => RECEIVERS.every((host) => hasJoined(lab, host, '230.4.4.1')))
+    },
+    async send(lab, file) {
+      // Naming the receivers ends the announcement as soon as all have registered.
+      const flags = `-Y ${cipher} -I eth0 -R -1 -b 1400 -r 0.02:0.01:1 -H ${RECEIVERS.map(uftpId).join(',')}`
+      return (await lab.start(SENDER, ['uftp', ...flags.split(' '), file.path]).finish()).elapsedMs / 1000
+    },
+  }
 }
 
-const UDPCAST_PATIENCE_MS = 8000
+export const ENCRYPTED_UFTP = uftp('UFTP with AES-GCM', 'aes256-gcm -h sha256')
+
+const UDPCAST_PATIENCE_MS = 20_000
 const UDPCAST_ATTEMPTS = 4
 
 async function udpcastOnce(lab: Lab, file: Payload): Promise<number> {
@@ -100,20 +104,44 @@ export async function timeFile(
 
 export const FILE_PEERS = {uftp: 'uftp', uftpd: 'uftp', 'udp-sender': 'udpcast', 'udp-receiver': 'udpcast'}
 
-/** Sends 32 MiB at 100 Mbit/s with each contender. Returns muster's wire, and its time over the faster peer's. */
-export async function raceFile(lab: Lab, report: Report, lossPercent: number): Promise<{ratio: number; wire: number}> {
-  const file = randomFile(lab.path(SENDER, 'release.bin'), 32)
-  lab.shape(SENDER, '100mbit')
-  for (const host of RECEIVERS) lab.lose(host, lossPercent)
-  const medians = []
-  for (const contender of [MUSTER, UFTP, UDPCAST]) {
+export const PLAIN_PEERS = [uftp('UFTP', 'none'), UDPCAST]
+
+export const FILE_TIME = "The time runs from the sending command's start to its exit."
+
+export interface Race {
+  readonly mebibytes: number
+  readonly peers: readonly Contender[]
+  /** The sender's uplink, for instance `100mbit`. Unshaped by default. */
+  readonly rate?: string
+  readonly lossPercent?: number
+  /** Each packet is a frame of its own. Only then do the counters show the true wire. */
+  readonly singleFrames?: boolean
+  /** On muster's time over the fastest peer's. */
+  readonly time: Bound
+  /** On the bytes that muster sends over the file's. */
+  readonly wire?: Bound
+}
+
+/** Sends one file with muster and with each peer. */
+export async function raceFile(lab: Lab, report: Report, race: Race): Promise<void> {
+  const file = randomFile(lab.path(SENDER, 'release.bin'), race.mebibytes)
+  if (race.rate) lab.shape(SENDER, race.rate)
+  if (race.singleFrames) lab.sendSingleFrames(SENDER)
+  for (const host of RECEIVERS) lab.lose(host, race.lossPercent ?? 0)
+
+  const measure = async (contender: Contender): Promise<number> => {
     const samples = await timeFile(lab, report, contender, file)
     const column = (key: 'seconds' | 'wire'): number[] => samples.map((sample) => sample[key])
-    medians.push({
-      seconds: report.record(contender.name, 's', column('seconds')),
-      wire: report.record(`${contender.name}, wire`, '×', column('wire')),
-    })
+    const seconds = report.record(contender.name, 's', column('seconds'))
+    if (race.singleFrames) {
+      const wire = report.record(`${contender.name}, wire`, '×', column('wire'))
+      if (contender === MUSTER && race.wire) report.target('wire', wire, '×', race.wire)
+    }
+    return seconds
   }
-  const [muster, ...peers] = medians
-  return {ratio: muster!.seconds / Math.min(...peers.map(({seconds}) => seconds)), wire: muster!.wire}
+  const muster = await measure(MUSTER)
+  if (report.solo) return
+  let fastest = Infinity
+  for (const peer of race.peers) fastest = Math.min(fastest, await measure(peer))
+  report.target("time over the fastest peer's", muster / fastest, '×', race.time)
 }

@@ -6,8 +6,8 @@ import {Report} from './case.js'
 import {Lab} from './lab.js'
 import {loadCase} from './results.js'
 
-const [name, folder, runs] = process.argv.slice(2) as [string, string, string]
-const report = new Report(Number(runs))
+const [name, folder, runs, field] = process.argv.slice(2) as [string, string, string, 'solo' | 'peers']
+const report = new Report(Number(runs), field === 'solo')
 await (await loadCase(name)).run(new Lab(folder), report)
 writeFileSync(join(folder, 'findings.json'), JSON.stringify({series: report.series, targets: report.targets}))
 // The lab ends whatever is still running.

@@ -76,6 +76,11 @@ export class Lab {
     this.exec(host, ...`tc qdisc replace dev eth0 root tbf rate ${rate} burst 64k latency 20ms`.split(' '))
   }
 
+  /** A veth hands a segmented send over whole, so without this a loss rule would drop all of its packets or none. */
+  sendSingleFrames(host: number): void {
+    this.exec(host, ...'ip link set eth0 gso_max_segs 1'.split(' '))
+  }
+
   cable(host: number, state: 'up' | 'down'): void {
     this.exec(0, 'ip', 'link', 'set', `v${host}`, state)
   }

@@ -51,12 +51,13 @@ export function messageCase(setting: {link: string; rate: string; count: number;
       'Core NATS gives no receipt, so its time ends when the last subscriber has the last message.',
     hosts: 9,
     needs: {'nats-server': 'nats-server'},
-    runs: 3,
+    runs: 5,
     async run(lab, report) {
       const lines = messageFile(lab.path(SENDER, 'messages'), count)
       const rates = (times: number[]): number[] => times.map((seconds) => count / seconds)
       lab.shape(SENDER, rate)
       const muster = report.record('muster', 'messages/s', rates(await timeMuster(lab, report, lines)))
+      if (report.solo) return
       await lab.clear()
       const nats = report.record('core NATS', 'messages/s', rates(await timeNats(lab, report, lines, count)))
       report.target('rate over that of core NATS', muster / nats, '×', {atLeast: timesNats})

@@ -1,12 +1,12 @@
 // Remakes the targets in docs/performance.md, its chart, and the cases in bench/README.md, from bench/results.
-import {existsSync, readFileSync, writeFileSync} from 'node:fs'
+import {readFileSync, writeFileSync} from 'node:fs'
 import {join} from 'node:path'
 
 import {format, resolveConfig} from 'prettier'
 
 import {drawChart} from './chart.js'
 import {ROOT} from './lab.js'
-import {caseNames, type Result, RESULTS, SERIES_HEAD, seriesRow, TARGET_HEAD, targetRow} from './results.js'
+import {caseNames, loadSaved, type Result, SERIES_HEAD, seriesRow, TARGET_HEAD, targetRow} from './results.js'
 
 const MARKER = '<!-- `npm run bench -- --save` writes all that follows. -->'
 
@@ -35,10 +35,7 @@ async function writeBelowMarker(file: string, blocks: string[]): Promise<void> {
 }
 
 export async function writePage(): Promise<void> {
-  const results: Result[] = caseNames()
-    .map((name) => join(RESULTS, `${name}.json`))
-    .filter((path) => existsSync(path))
-    .map((path) => JSON.parse(readFileSync(path, 'utf8')))
+  const results: Result[] = caseNames().flatMap((name) => loadSaved(name) ?? [])
   const verdicts = results.flatMap(({title, targets}) =>
     targets.map((target, index) => [index === 0 ? title : '', ...targetRow(target)]),
   )

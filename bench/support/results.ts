@@ -1,4 +1,4 @@
-import {readdirSync} from 'node:fs'
+import {existsSync, readdirSync, readFileSync} from 'node:fs'
 import {join} from 'node:path'
 
 import {type Case, type Findings, isMet, median, type Series, type Target} from './case.js'
@@ -22,6 +22,16 @@ export function caseNames(): string[] {
 
 export async function loadCase(name: string): Promise<Case> {
   return (await import(`../cases/${name}.js`)).default
+}
+
+export function loadSaved(name: string): Result | undefined {
+  const path = join(RESULTS, `${name}.json`)
+  return existsSync(path) ? JSON.parse(readFileSync(path, 'utf8')) : undefined
+}
+
+export function savedMedian(saved: Result | undefined, {label, unit}: Series): string {
+  const series = saved?.series.find((other) => other.label === label && other.unit === unit)
+  return series ? figure(median(series.samples), unit) : ''
 }
 
 export function figure(value: number, unit = ''): string {

@@ -1,0 +1,3 @@
+import {sharingCase} from '../support/tcp-contenders.js'
+
+export default sharingCase('A TCP flow on the same bottleneck', 0)
