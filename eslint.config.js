@@ -47,7 +47,7 @@ const throughApi = (names) => ({
 })
 
 export default tseslint.config(
-  {ignores: ['dist']},
+  {ignores: ['dist', '.cache']},
   js.configs.recommended,
   tseslint.configs.recommended,
   {

@@ -88,7 +88,7 @@ export class Program {
   }
 }
 
-/** Call inside a test. Options of `start`, `run` and `member`: `host` (a lab host's number), `input` (null keeps stdin open), `env`, `readStdout`. */
+/** Call inside a test. Options of `start`, `run` and `member`: `host` (a lab host's number), `input` (null keeps stdin open), `env`, `readStdout`, `bin`. */
 export function newCluster() {
   const dir = mkdtempSync(join(tmpdir(), 'muster-test-'))
   const name = `test-${randomBytes(4).toString('hex')}`
@@ -119,7 +119,7 @@ export function newCluster() {
     programs.push(new Program(file, rest, {cwd: dir, ...options, env: own}))
     return programs.at(-1)
   }
-  const start = (args, options) => spawnProgram(process.execPath, [BIN, ...args], options)
+  const start = (args, {bin = BIN, ...options} = {}) => spawnProgram(process.execPath, [bin, ...args], options)
   const run = (args, options) => start(args, options).result()
   return {
     dir,

@@ -1,0 +1,61 @@
+// What the last release could do works between its processes and today's, whichever has which role.
+import {mkdirSync, readFileSync} from 'node:fs'
+import {join} from 'node:path'
+
+import {expect, test} from 'vitest'
+
+import {until} from '../../support/cluster.js'
+import {noise, numberedLines, sha256} from '../../support/delivery.js'
+import {mixedCluster} from '../../support/last-release.js'
+
+const BOTH = ['old', 'new']
+const SUBSCRIBERS = ['sub-new', 'sub-old']
+
+/** A leader, a broker and a subscriber of each release, on hosts 1 to 4. */
+async function startFleet(leaderRelease, brokerRelease) {
+  const cluster = mixedCluster()
+  const leader = await cluster[leaderRelease].member(['agent', '--name', 'leader'], {host: 1})
+  await leader.record({type: 'joined', member: 'leader'})
+  const subscribe = (release, host) => {
+    mkdirSync(join(cluster.dir, release))
+    return cluster[release].member(['subscribe', 'news', '--name', `sub-${release}`, '--save-to', release], {host})
+  }
+  const [broker, ...subscribers] = await Promise.all([
+    cluster[brokerRelease].member(['broker', '--name', 'broker'], {host: 2}),
+    subscribe('old', 3),
+    subscribe('new', 4),
+  ])
+  for (const subscriber of subscribers) await subscriber.record({type: 'subscribed'})
+  return {cluster, leader, broker, subscribers}
+}
+
+test.for(BOTH.flatMap((leader) => BOTH.map((broker) => ({leader, broker}))))(
+  'clients of both releases work under an $leader leader and an $broker broker',
+  async ({leader, broker}) => {
+    const {cluster, subscribers} = await startFleet(leader, broker)
+    const content = noise(1_000_000)
+    for (const client of BOTH) {
+      const ask = async (line, input) => {
+        const result = await cluster[client].run([...line.split(' '), '--json'], {host: 5, input})
+        expect(result.code, `${client} muster ${line}: ${result.stdout}${result.stderr}`).toBe(0)
+        return result
+      }
+      expect((await ask('members --min 4 --wait 20s')).json).toMatchObject({leader: 'leader', broker: 'broker'})
+      expect((await ask('probe news --all')).json.responders.map(({name}) => name).sort()).toEqual(SUBSCRIBERS)
+      await ask(`topic set news allow-publish=*,${client}`)
+      expect((await ask('topic list')).stdout).toContain('sub-old')
+      expect((await ask('events')).stdout).toContain('topic-joined')
+
+      expect((await ask('publish news', numberedLines(500))).json).toMatchObject({delivered: SUBSCRIBERS, missing: []})
+      cluster.write(`from-${client}`, content)
+      expect((await ask(`publish news --file from-${client}`)).json.delivered).toEqual(SUBSCRIBERS)
+      for (const folder of BOTH) {
+        expect(sha256(readFileSync(join(cluster.dir, folder, `from-${client}`)))).toBe(sha256(content))
+      }
+    }
+    const lines = numberedLines(500).repeat(2).trimEnd().split('\n')
+    for (const subscriber of subscribers) {
+      await until(() => expect(subscriber.records({type: 'message'}).map(({data}) => data)).toEqual(lines))
+    }
+  },
+)
