@@ -1,10 +1,10 @@
-import {spawn} from 'node:child_process'
-import type {Socket} from 'node:net'
+import {StringDecoder} from 'node:string_decoder'
 import {setTimeout as sleep} from 'node:timers/promises'
 
 import type {Failure} from '../../core/errors.js'
 import {LIMITS} from '../../core/limits.js'
 import type {ClusterEvent} from '../event-record.js'
+import {runShell} from './shell.js'
 
 const DEFAULT_TIMEOUT_MS = 30_000
 const CLOSING_MS = 2000
@@ -22,7 +22,7 @@ export class EventHook {
   private readonly queue: ClusterEvent[] = []
   private dropped = 0
   private working: Promise<void> | undefined
-  private killRunning: (() => void) | undefined
+  private readonly stopping = new AbortController()
 
   constructor(private readonly options: HookOptions) {}
 
@@ -36,7 +36,7 @@ export class EventHook {
   async close(): Promise<void> {
     await Promise.race([this.working, sleep(CLOSING_MS, undefined, {ref: false})])
     this.dropped += this.queue.splice(0).length
-    this.killRunning?.()
+    this.stopping.abort()
     await this.working
   }
 
@@ -58,32 +58,21 @@ export class EventHook {
   }
 
   /** Resolves with what went wrong, if anything did. */
-  private run(event: ClusterEvent): Promise<string | undefined> {
+  private async run(event: ClusterEvent): Promise<string | undefined> {
     const {command, timeoutMs = DEFAULT_TIMEOUT_MS, onOutput} = this.options
-    return new Promise((resolve, reject) => {
-      // `cat` turns Node's socket into a pipe, which the command can open as /dev/stdin.
-      const args = ['-c', 'cat | /bin/sh -c "$0"', command]
-      // In a process group of its own, so that what it has started ends with it.
-      const child = spawn('/bin/sh', args, {detached: true, env: {...process.env, ...variablesOf(event)}})
-      child.on('error', reject)
-      if (child.pid === undefined) return
-      let killedFor: string | undefined
-      const kill = (why: string): void => {
-        killedFor = why
-        process.kill(-child.pid!, 'SIGKILL')
-      }
-      const timer = setTimeout(() => kill(`was killed after ${timeoutMs} ms`), timeoutMs)
-      this.killRunning = () => kill('was killed as the member stopped')
-      for (const stream of [child.stdout, child.stderr] as Socket[])
-        stream.setEncoding('utf8').on('data', onOutput).unref()
-      // A command need not read its stdin.
-      child.stdin.on('error', () => {}).end(`${JSON.stringify(event)}\n`)
-      child.on('exit', (code, signal) => {
-        clearTimeout(timer)
-        this.killRunning = undefined
-        resolve(killedFor ?? (code === 0 ? undefined : signal ? `died of ${signal}` : `exited with ${code}`))
-      })
+    const [stdout, stderr] = [new StringDecoder(), new StringDecoder()]
+    const {exitCode, killedBy} = await runShell({
+      command,
+      timeoutMs,
+      env: variablesOf(event),
+      input: Buffer.from(`${JSON.stringify(event)}\n`),
+      signal: this.stopping.signal,
+      onStdout: (chunk) => onOutput(stdout.write(chunk)),
+      onStderr: (chunk) => onOutput(stderr.write(chunk)),
     })
+    if (killedBy === 'timeout') return `was killed after ${timeoutMs} ms`
+    if (killedBy === 'abort') return 'was killed as the member stopped'
+    return exitCode === 0 ? undefined : `exited with ${exitCode}`
   }
 
   private warnOfDrop(what: string): void {
