@@ -1,11 +1,11 @@
 import {randomBytes} from 'node:crypto'
-import {link, rm, stat, writeFile} from 'node:fs/promises'
+import {stat} from 'node:fs/promises'
 import {dirname} from 'node:path'
 
 import {type Failure, MusterError} from '../../core/errors.js'
 import {checkLimit} from '../../core/limits.js'
 import {KEY_BYTES} from '../../core/wire/crypto/keyring.js'
-import {makeFolder} from './make-folder.js'
+import {writeAtomically} from './atomic-write.js'
 import {findConfigFile, userConfigPath} from './paths.js'
 import {readListFile} from './text-file.js'
 
@@ -58,17 +58,12 @@ export async function findKeyFile(
   return path
 }
 
-/** A link appears whole or not at all, and never replaces: processes that start at once all read the winner's key. */
+/** It never replaces a file, so processes that start at once all read the winner's key. */
 async function createKeyFile(path: string): Promise<void> {
-  const draft = `${path}.${randomBytes(6).toString('hex')}.tmp`
-  await makeFolder(dirname(path), 0o700)
   try {
-    await writeFile(draft, `${generateKey()}\n`, {mode: 0o600, flush: true})
-    await link(draft, path)
+    await writeAtomically(path, `${generateKey()}\n`, {mode: 0o600, folderMode: 0o700, replace: false})
   } catch (error) {
     if ((error as NodeJS.ErrnoException).code !== 'EEXIST') throw error
-  } finally {
-    await rm(draft, {force: true})
   }
 }
 

@@ -1,6 +1,6 @@
 import {createHash} from 'node:crypto'
-import {open, readdir, readFile, rename, rm, stat} from 'node:fs/promises'
-import {dirname, join, resolve} from 'node:path'
+import {readdir, readFile, stat} from 'node:fs/promises'
+import {join, resolve} from 'node:path'
 
 import * as v from 'valibot'
 
@@ -8,7 +8,7 @@ import {MusterError} from '../../core/errors.js'
 import {LIMITS} from '../../core/limits.js'
 import {faultIn} from '../../core/topics/broker/settings.js'
 import {type Setting, setting} from '../../core/wire/messages/topic-admin.js'
-import {makeFolder} from './make-folder.js'
+import {removeAbandonedDrafts, writeAtomically} from './atomic-write.js'
 
 const FORMAT = 'muster-broker-state'
 const VERSION = 1
@@ -39,6 +39,7 @@ export async function readStateFolder(folder: string): Promise<Setting[]> {
     if (error.code === 'ENOENT') return []
     throw unreadable(folder, error)
   })
+  await removeAbandonedDrafts(folder)
   const paths = files.filter((file) => file.endsWith('.json')).map((file) => join(folder, file))
   return (await Promise.all(paths.map(readStateFile))).flat()
 }
@@ -69,30 +70,13 @@ export async function readStateFile(path: string): Promise<Setting[]> {
   return parsed.output.settings
 }
 
-// Not write-file-atomic: it ignores a short write, and so on a nearly full disk renames a cut-off file into place.
 export async function writeStateFile(path: string, settings: readonly Setting[]): Promise<void> {
   const lines = settings.map((it) => JSON.stringify(it)).join(',\n')
-  const temporary = `${path}.${process.pid}.tmp`
   try {
-    await makeFolder(dirname(path))
-    await sync(temporary, `{"format":"${FORMAT}","version":${VERSION},"settings":[\n${lines}\n]}\n`)
-    await rename(temporary, path)
+    await writeAtomically(path, `{"format":"${FORMAT}","version":${VERSION},"settings":[\n${lines}\n]}\n`)
   } catch (error) {
-    await rm(temporary, {force: true}).catch(() => {})
     const message = `Cannot write the state file ${path}, so it keeps its old content: ${(error as Error).message}.`
     throw new MusterError('STATE_NOT_SAVED', message, ['Free some space there, or choose another --state-dir.'])
-  }
-  // The new content is in place either way; some file systems cannot sync a folder.
-  await sync(dirname(path)).catch(() => {})
-}
-
-async function sync(path: string, content?: string): Promise<void> {
-  const handle = await open(path, content === undefined ? 'r' : 'w')
-  try {
-    if (content !== undefined) await handle.writeFile(content)
-    await handle.sync()
-  } finally {
-    await handle.close()
   }
 }
 
