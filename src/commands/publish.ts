@@ -17,7 +17,7 @@ import {
 import type {Failure} from '../core/errors.js'
 import {checkName} from '../core/names.js'
 import {type Content, publish} from '../runtime/delivery/publisher/publish.js'
-import {parseShare, type Requirement} from '../runtime/delivery/publisher/share.js'
+import {requiredShare, type Requirement} from '../runtime/delivery/publisher/share.js'
 import {ProgressLine} from '../ui/progress.js'
 import {RECEIPT_COLUMNS, renderReceipt} from '../ui/receipt.js'
 import {renderTable} from '../ui/table.js'
@@ -46,7 +46,7 @@ Exits 0 when the required share of the subscribers has processed everything, 1 w
   }
   static override flags = {
     file: pathFlag({summary: 'Send this file, for subscribers with --save-to or --exec.'}),
-    require: Flags.custom<Requirement>({parse: async (text) => parseShare(text) && (text as Requirement)})({
+    require: Flags.custom<Requirement>({parse: async (text) => requiredShare(text) && (text as Requirement)})({
       helpValue: 'PERCENT|N',
       summary: "The share or number of subscribers that makes it complete (default: the topic's, 100%).",
     }),

@@ -1,8 +1,8 @@
 import {Args, Flags, type Interfaces} from '@oclif/core'
-import parseMs from 'ms'
 
 import {MusterError} from '../../core/errors.js'
 import {checkName} from '../../core/names.js'
+import {parseDuration} from '../../core/quantities.js'
 import {DEFAULT_GROUP} from '../../core/wire/address.js'
 import {MAX_MTU, MIN_MTU} from '../../core/wire/crypto/envelope.js'
 import {readExpected, splitList} from '../../runtime/expect.js'
@@ -15,10 +15,9 @@ export function badUsage(message: string, ...remedies: string[]): MusterError {
   return new MusterError('BAD_USAGE', message, remedies)
 }
 
-export function parseDuration(text: string): number {
-  // `ms` takes a bare number for milliseconds, where a user may well mean seconds.
-  const ms = /^[\d.]+ ?[a-z]+$/i.test(text) || text === '0' ? parseMs(text as parseMs.StringValue) : undefined
-  if (ms !== undefined && ms <= parseMs(LONGEST_DURATION)) return ms
+function checkDuration(text: string): number {
+  const ms = parseDuration(text)
+  if (ms !== undefined && ms <= parseDuration(LONGEST_DURATION)!) return ms
   throw badUsage(
     `"${text}" is not a duration of up to ${LONGEST_DURATION}.`,
     'Give it a unit, as in 250ms, 2s, 10m or 1h.',
@@ -26,7 +25,7 @@ export function parseDuration(text: string): number {
 }
 
 /** Gives milliseconds. State a default in the summary and leave it to the library, so that there is only one. */
-export const durationFlag = Flags.custom<number>({helpValue: 'DURATION', parse: async (text) => parseDuration(text)})
+export const durationFlag = Flags.custom<number>({helpValue: 'DURATION', parse: async (text) => checkDuration(text)})
 
 /** Gives a share from 0 to 1. */
 export const percentFlag = Flags.custom<number>({

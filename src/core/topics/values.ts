@@ -1,8 +1,8 @@
 // The kinds of value that a topic attribute can have.
 import bytes from 'bytes'
-import ms from 'ms'
 
 import {isName} from '../names.js'
+import {parseDuration, parseShare, type Share} from '../quantities.js'
 import {type Address, isAddress, isGroup} from '../wire/address.js'
 
 export interface ValueKind<T> {
@@ -37,14 +37,13 @@ export function integer(min: number, max: number): ValueKind<number> {
   }
 }
 
-/** Not the type from `ms`, whose declarations a user of the library does not get. */
-type Duration = `${number}${'ms' | 's' | 'm' | 'h' | 'd'}`
-
-export function duration(min: Duration, max: Duration): ValueKind<number> {
-  const pattern = new RegExp(`^${NUMBER}(?:ms|s|m|h|d)$`)
+export function duration(min: string, max: string): ValueKind<number> {
+  // The text is stored, and these are the only spellings that a 0.1.0 broker reads.
+  const spelling = new RegExp(`^${NUMBER}(?:ms|s|m|h|d)$`)
   return {
     choices: `a duration from ${min} to ${max}`,
-    parse: (text) => (pattern.test(text) ? within(ms(text as ms.StringValue), ms(min), ms(max)) : undefined),
+    parse: (text) =>
+      spelling.test(text) ? within(parseDuration(text), parseDuration(min)!, parseDuration(max)!) : undefined,
   }
 }
 
@@ -76,14 +75,12 @@ export const flag: ValueKind<boolean> = {
   parse: (text) => (text === 'true' || text === 'false' ? text === 'true' : undefined),
 }
 
-export function share(maxCount: number): ValueKind<{percent: number} | {count: number}> {
+export function share(maxCount: number): ValueKind<Share> {
   return {
     choices: `a share above 0% and up to 100%, or a count from 1 to ${maxCount}`,
     parse(text) {
-      const count = integer(1, maxCount).parse(text)
-      if (count) return {count}
-      const percent = new RegExp(`^${NUMBER}%$`).test(text) && within(Number.parseFloat(text), 0, 100)
-      return percent ? {percent} : undefined
+      const parsed = parseShare(text)
+      return parsed && ('percent' in parsed || integer(1, maxCount).parse(text)) ? parsed : undefined
     },
   }
 }
@@ -103,18 +100,4 @@ export const patterns: ValueKind<readonly string[]> = {
     const list = text.split(',').map((pattern) => pattern.trim())
     return list.every(isName) ? list : undefined
   },
-}
-
-/** Names are not paths, so unlike in a glob `*` also crosses `/`, and nothing else is special. */
-export function matches(pattern: string, name: string): boolean {
-  const [head = '', ...middle] = pattern.split('*')
-  const tail = middle.pop()
-  if (tail === undefined) return name === head
-  let at = head.length
-  for (const piece of middle) {
-    const found = name.indexOf(piece, at)
-    if (found < 0) return false
-    at = found + piece.length
-  }
-  return name.startsWith(head) && name.endsWith(tail) && at <= name.length - tail.length
 }

@@ -17,7 +17,7 @@ async function openIn(folder: string, content: Uint8Array): Promise<FileHandle> 
   try {
     await unlink(path)
     // A write at a given position leaves the file's own position at the start.
-    for (let at = 0; at < content.length; ) at += (await file.write(content, at, content.length - at, at)).bytesWritten
+    for (let at = 0; at < content.length;) at += (await file.write(content, at, content.length - at, at)).bytesWritten
     return file
   } catch (error) {
     await file.close()

@@ -1,7 +1,7 @@
 import {MusterError} from '../../errors.js'
 import {LIMITS} from '../../limits.js'
 import type {RegisterRequest} from '../../wire/messages/topics.js'
-import {matches} from '../values.js'
+import {matches} from '../../name-lists.js'
 import type {Settings} from './settings.js'
 
 export function refuseSubscriber(

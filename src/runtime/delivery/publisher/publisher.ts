@@ -8,7 +8,7 @@ import {checkExpected} from '../../expect.js'
 import type {ClusterOptions} from '../../setup.js'
 import {confirmIfEmpty} from './empty-receipt.js'
 import {OutgoingFile} from './outgoing-file.js'
-import {parseShare, type Requirement} from './share.js'
+import {requiredShare, type Requirement} from './share.js'
 
 /** Text is sent as UTF-8. */
 export type Payload = string | Uint8Array
@@ -85,7 +85,7 @@ export class Publication implements Publisher {
     const {name, require, timeoutMs, unreliable, expect, waitMs} = options
     const settings = {
       topic: checkName('topic', topic),
-      require: require === undefined ? undefined : parseShare(require),
+      require: require === undefined ? undefined : requiredShare(require),
       expect: expect && checkExpected(expect),
       timeoutMs,
       unreliable,
