@@ -16,6 +16,15 @@ interface Sighting {
   readonly reportedAtMs: number
 }
 
+/** What is known of one receiver's past under other brokers. */
+interface Past {
+  subscribedAtMs: number
+  previous: Previous | undefined
+  toldOfGapAtMs: number
+  /** By publisher, the counter that it has been told it is owed. */
+  readonly toldOwed: Map<string, number>
+}
+
 /**
  * Finds what a subscriber has lost with another broker, one that died or one across a split. Subscribers are each
  * other's witnesses: if one got further with a publisher, and that does not come to make it up, the other has a gap.
@@ -23,17 +32,19 @@ interface Sighting {
 export class FailoverGapDetector {
   dueAtMs = Infinity
   private hasNewReports = false
+  private readonly pasts = new WeakMap<Receiver, Past>()
   private readonly sightings = new BoundedMap<string, Sighting>(LIMITS.publisherHistory)
   private readonly resumed = new BoundedMap<string, PublisherSession>(LIMITS.publisherHistory)
   private arrivals: {readonly resume: Resume; readonly atMs: number}[] = []
 
   report(now: number, receiver: Receiver, {subscribedForMs, previous}: Started): void {
-    receiver.subscribedAtMs = now - subscribedForMs
+    const past = this.pastOf(receiver)
+    past.subscribedAtMs = now - subscribedForMs
     this.hasNewReports = true
     if (this.sightings.size > 0) this.dueAtMs = Math.min(this.dueAtMs, now + GRACE_MS)
     if (!previous) return
-    receiver.previous = previous
-    if (previous.toldOfGap) receiver.toldOfGapAtMs = now
+    past.previous = previous
+    if (previous.toldOfGap) past.toldOfGapAtMs = now
     for (const [id, next, brokerIndex, sequence, agoMs] of previous.positions) {
       const broker = previous.brokers[brokerIndex]?.[0]
       if (!broker || next <= (this.sightings.get(id)?.next ?? 0)) continue
@@ -59,40 +70,55 @@ export class FailoverGapDetector {
     if (!this.hasNewReports) return
     this.hasNewReports = false
     for (const receiver of this.sightings.size > 0 ? receivers : []) {
-      for (const [id, next] of this.owedTo(receiver)) {
-        if (next <= (receiver.toldOwed?.get(id) ?? 0)) continue
-        receiver.toldOwed = (receiver.toldOwed ?? new Map()).set(id, next)
+      const past = this.pastOf(receiver)
+      for (const [id, next] of this.owedTo(past)) {
+        if (next <= (past.toldOwed.get(id) ?? 0)) continue
+        past.toldOwed.set(id, next)
         yield [receiver, id, next]
       }
     }
   }
 
-  /** Returns those that have a gap. */
-  tick(now: number, receivers: readonly Receiver[]): Receiver[] {
+  /** Returns those that have a gap, each with the sequence number where it begins. */
+  tick(now: number, receivers: readonly Receiver[]): [Receiver, from: number][] {
     this.dueAtMs = Infinity
     const lacking = receivers.filter((receiver) => this.hasMissed(receiver) || this.wasPassedOver(receiver))
     this.arrivals = []
-    for (const receiver of lacking) receiver.toldOfGapAtMs = now
-    return lacking
+    return lacking.map((receiver) => {
+      const past = this.pastOf(receiver)
+      past.toldOfGapAtMs = now
+      return [receiver, past.previous?.sequence ?? receiver.start.sequence]
+    })
   }
 
-  /** A publisher is a witness too: its last broker launched messages without counting this subscriber in. */
-  private wasPassedOver({name, subscribedAtMs, toldOfGapAtMs}: Receiver): boolean {
+  private pastOf(receiver: Receiver): Past {
+    let past = this.pasts.get(receiver)
+    if (!past) {
+      past = {subscribedAtMs: Infinity, previous: undefined, toldOfGapAtMs: -Infinity, toldOwed: new Map()}
+      this.pasts.set(receiver, past)
+    }
+    return past
+  }
+
+  /** A publisher is a witness too: its last broker sent messages without counting this subscriber in. */
+  private wasPassedOver(receiver: Receiver): boolean {
+    const {subscribedAtMs, toldOfGapAtMs} = this.pastOf(receiver)
     return this.arrivals.some(({resume, atMs}) => {
-      const launchedAtMs = atMs - resume.launchedAgoMs
-      return Math.max(subscribedAtMs, toldOfGapAtMs) < launchedAtMs && !resendTo(name, resume)
+      const sentAtMs = atMs - resume.launchedAgoMs
+      return Math.max(subscribedAtMs, toldOfGapAtMs) < sentAtMs && !resendTo(receiver.name, resume)
     })
   }
 
   private hasMissed(receiver: Receiver): boolean {
-    const {name, previous, toldOfGapAtMs} = receiver
+    const past = this.pastOf(receiver)
+    const {previous, toldOfGapAtMs} = past
     const isUntold = toldOfGapAtMs === -Infinity
     if (previous?.behind && isUntold && this.resumed.size === 0) return true
-    const resends = [...this.owedTo(receiver), ...((isUntold && previous?.owed) || [])]
-    return resends.some(([id, next]) => !willResend(this.resumed.get(id), name, next))
+    const resends = [...this.owedTo(past), ...((isUntold && previous?.owed) || [])]
+    return resends.some(([id, next]) => !willResend(this.resumed.get(id), receiver.name, next))
   }
 
-  private *owedTo({previous, subscribedAtMs, toldOfGapAtMs}: Receiver): Generator<[id: string, next: number]> {
+  private *owedTo({previous, subscribedAtMs, toldOfGapAtMs}: Past): Generator<[id: string, next: number]> {
     for (const [id, sighting] of this.sightings) {
       if (sighting.reportedAtMs > toldOfGapAtMs && isOwed(id, sighting, previous, subscribedAtMs))
         yield [id, sighting.next]
@@ -108,7 +134,7 @@ function resendTo(name: string, resume: Resume): Resume['owed'][number] | undefi
 /** The publisher has come back, and has not gone again before resending up to `next`. */
 function willResend(session: PublisherSession | undefined, name: string, next: number): boolean {
   const resend = session?.resume && resendTo(name, session.resume)
-  return resend !== undefined && (session!.open || Math.max(session!.launched, resend.from) >= next)
+  return resend !== undefined && (session!.open || Math.max(session!.sequenced, resend.from) >= next)
 }
 
 /** The sighted message was sent while this subscriber was listening, and it has not had it. */

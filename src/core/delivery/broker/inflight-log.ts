@@ -1,4 +1,5 @@
 import {IndexedQueue} from '../../util/indexed-queue.js'
+import {invariant} from '../../util/invariant.js'
 import {encodeEntryHead, type Part, partOf, type StreamEntry} from '../entries.js'
 import type {DeliveryFailure} from '../receipt.js'
 import type {PublisherSession} from './publisher-session.js'
@@ -14,7 +15,7 @@ export interface InflightEntry {
   readonly endPacket: number
 }
 
-/** What a topic has launched and not everybody has processed. Messages stay whole here, for one that restarts. */
+/** What a topic has sequenced and not everybody has processed. Messages stay whole here, for one that restarts. */
 export class InflightLog {
   mark = 0
   /** The next message's place in the topic's one order. */
@@ -40,25 +41,25 @@ export class InflightLog {
     return (this.entries.at(cursor)?.endPacket ?? Infinity) <= window.received
   }
 
-  /** Tells each publisher that the destination has processed its messages below `mark`, or why it has not. */
-  settle(receiver: Receiver, mark: number, lapse?: DeliveryFailure): void {
+  /** Tells each publisher that the receiver has processed its messages below `mark`, or why it has not. */
+  settle(receiver: Receiver, mark: number, failure?: DeliveryFailure): void {
+    invariant(mark <= this.mark, 'only what has been appended is settled')
     while (receiver.processed < mark) {
       const {entry, session} = this.entries.at(receiver.cursor)!
       const part = partOf(entry.audience, receiver.slot)
       const from = Math.max(receiver.processed - entry.mark, part?.skip ?? entry.count)
       const to = Math.min(mark - entry.mark, entry.count)
-      if (from < to) session?.record(receiver.name, entry.counter + from, entry.counter + to, lapse)
-      receiver.processed = entry.mark + to
-      if (to === entry.count) receiver.cursor++
+      if (from < to) session?.record(receiver.name, entry.counter + from, entry.counter + to, failure)
+      receiver.advance(entry.mark + to, to === entry.count)
     }
   }
 
-  /** What is meant for the destination and not settled, each with the part that remains. */
+  /** What is meant for the receiver and not settled, each with the part that remains. */
   *unsettled({cursor, slot, processed}: Receiver): Generator<[InflightEntry, Part]> {
     for (let index = cursor, end = this.end; index < end; index++) {
-      const launch = this.entries.at(index)!
-      const part = partOf(launch.entry.audience, slot)
-      if (part) yield [launch, {skip: Math.max(part.skip, processed - launch.entry.mark), again: part.again}]
+      const inflight = this.entries.at(index)!
+      const part = partOf(inflight.entry.audience, slot)
+      if (part) yield [inflight, {skip: Math.max(part.skip, processed - inflight.entry.mark), again: part.again}]
     }
   }
 

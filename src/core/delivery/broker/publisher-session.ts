@@ -20,7 +20,7 @@ const UPKEEP_BYTES = 256
 const BACKLOG_REPORT_MS = 25
 const BUSY_REPORT_MS = 100
 const IDLE_REPORT_MS = 500
-const VERDICTS_PER_REPORT = 10_000
+const RESULTS_PER_REPORT = 10_000
 /** A publisher that has left this many reports unread is dropped; it can resume when it wakes. */
 const MAX_UNREAD_REPORTS = 10_000
 
@@ -41,15 +41,15 @@ export interface Transfer {
   sentBytes: number
 }
 
-/** One publisher's stream at the broker: what it has sent that is not yet launched, and what it is yet to be told. */
+/** One publisher's stream at the broker: what it has sent that is not yet sequenced, and what it is yet to be told. */
 export class PublisherSession {
   readonly author: Author
   readonly require: Share | undefined
   readonly timeoutMs: number
   readonly resume: Resume | undefined
   transfer: Transfer | undefined
-  /** The counter after the last message launched on this stream. */
-  launched = 0
+  /** The counter after the last message sequenced on this stream. */
+  sequenced = 0
   open = true
   reportAtMs = 0
 
@@ -58,7 +58,7 @@ export class PublisherSession {
   private paused = false
   private hasNews = true
   private reportedAtMs = -Infinity
-  private verdicts: DeliveryResult[] = []
+  private results: DeliveryResult[] = []
   private toldRecipients: RecipientSet | undefined
   private newRecipients: RecipientSet | undefined
   private stragglersAtMs = 0
@@ -99,24 +99,24 @@ export class PublisherSession {
     this.stream.resume()
   }
 
-  /** Has the publisher told of a change in who is there, after the launches that came before it. */
-  announce(rollCall: RecipientSet): void {
-    if (rollCall === this.toldRecipients) return
+  /** Has the publisher told of a change in who is there, after the messages that came before it. */
+  announce(recipients: RecipientSet): void {
+    if (recipients === this.toldRecipients) return
     if (this.hasNews && this.toldRecipients) this.send(false, undefined)
-    this.toldRecipients = this.newRecipients = rollCall
+    this.toldRecipients = this.newRecipients = recipients
     this.noteNews()
   }
 
-  noteLaunch(throughCounter: number): void {
-    this.launched = Math.max(this.launched, throughCounter)
+  noteSequenced(throughCounter: number): void {
+    this.sequenced = Math.max(this.sequenced, throughCounter)
     this.noteNews()
   }
 
-  record(name: string, from: number, to: number, lapse: DeliveryFailure | undefined): void {
+  record(name: string, from: number, to: number, failure: DeliveryFailure | undefined): void {
     if (!this.open || !this.reliable) return
-    const last = this.verdicts.at(-1)
-    if (last?.name === name && last.to === from && last.lapse === lapse) last.to = to
-    else this.verdicts.push({name, from, to, lapse})
+    const last = this.results.at(-1)
+    if (last?.name === name && last.to === from && last.lapse === failure) last.to = to
+    else this.results.push({name, from, to, lapse: failure})
     this.noteNews()
   }
 
@@ -145,11 +145,11 @@ export class PublisherSession {
   private send(moving: boolean, stragglers: Progress['stragglers']): void {
     const fileBytes = this.transfer?.takers ? this.transfer.sentBytes : undefined
     do {
-      const verdicts = this.verdicts.splice(0, VERDICTS_PER_REPORT)
-      const report = {rollCall: this.newRecipients, launched: this.launched, fileBytes, verdicts, moving, stragglers}
+      const verdicts = this.results.splice(0, RESULTS_PER_REPORT)
+      const report = {rollCall: this.newRecipients, launched: this.sequenced, fileBytes, verdicts, moving, stragglers}
       if (!this.stream.send(PROGRESS, report)) this.unreadReports++
       this.newRecipients = undefined
-    } while (this.verdicts.length > 0)
+    } while (this.results.length > 0)
   }
 }
 

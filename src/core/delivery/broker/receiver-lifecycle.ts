@@ -9,7 +9,7 @@ import type {Sequencer} from './sequencer.js'
 
 export type Departure = 'left' | 'failed' | 'restarted' | 'evicted'
 
-/** What becomes of a destination, and of the messages in flight to it, as it comes, goes or falls behind. */
+/** What becomes of a receiver, and of the messages in flight to it, as it comes, goes or falls behind. */
 export class ReceiverLifecycle {
   constructor(
     private readonly context: TopicContext,
@@ -23,38 +23,34 @@ export class ReceiverLifecycle {
     const former = this.table.named(info.name)
     if (former?.info.instance === info.instance && former.state !== 'away') return
     if (former && former.state !== 'away') this.depart(now, former, 'restarted')
-    let held = this.table.named(info.name)
-    if (held && !info.resumable) held = void this.depart(now, held, 'failed')
+    const held = this.table.named(info.name)
+    if (held && !info.resumable) this.depart(now, held, 'failed')
 
     const successor = this.assignSlot(now, info)
-    if (!held) return
+    if (!held || !info.resumable) return
     this.sequencer.replay(held, successor)
     this.context.counts.subscribersResumed++
   }
 
   beginLeaving(now: number, receiver: Receiver, finished: (now: number) => void): void {
-    receiver.leaving = true
-    receiver.onDrained = finished
+    receiver.beginLeaving(finished)
     this.table.changed()
     this.checkDrained(now, receiver)
   }
 
   checkDrained(now: number, receiver: Receiver): void {
-    const {onDrained} = receiver
-    if (!onDrained) return
+    if (!receiver.isDraining) return
     const inFlight = [this.inflight.unsettled(receiver), this.sequencer.transfersTo(receiver)]
-    if (receiver.state !== 'lost' && inFlight.some((items) => !items.next().done)) return
-    receiver.onDrained = undefined
-    onDrained(now)
+    if (receiver.state !== 'cut-off' && inFlight.some((items) => !items.next().done)) return
+    receiver.finishDraining(now)
   }
 
   depart(now: number, receiver: Receiver, reason: Departure): void {
     const {state, info, leaving} = receiver
-    if (reason === 'restarted' && info.resumable && state !== 'lost' && !leaving) {
-      receiver.awayAtMark = Math.min(receiver.awayAtMark, this.inflight.mark)
-      if (state === 'starting') this.carryUntoldGap(receiver)
-      receiver.state = 'away'
-      receiver.stuckSinceMs = undefined
+    if (reason === 'restarted' && info.resumable && state !== 'cut-off' && !leaving) {
+      this.carryUntoldGap(receiver)
+      receiver.holdForRestart(this.inflight.mark)
+      this.ackPoller.progressed(receiver)
       return this.ackPoller.expectAnswers(now)
     }
     const forGood = reason === 'left' || reason === 'evicted'
@@ -68,8 +64,7 @@ export class ReceiverLifecycle {
     if (receiver.state === 'away') return this.depart(now, receiver, 'failed')
     const {context} = this
     this.failPending(receiver, {reason: 'timeout'})
-    receiver.state = 'lost'
-    receiver.window.close()
+    receiver.cutOff()
     this.table.changed()
     this.ackPoller.expectAnswers(now)
     context.counts.subscribersCutOff++
@@ -81,7 +76,7 @@ export class ReceiverLifecycle {
     this.checkDrained(now, receiver)
   }
 
-  /** Starts the same run afresh at the head of the stream, with what is still in flight to it or else a gap. */
+  /** Starts the same instance afresh at the head of the stream, with what is still in flight to it or else a gap. */
   reassignSlot(now: number, receiver: Receiver): void {
     const {state, leaving, catchingUp, info} = receiver
     // One that strays again in the slot where it had to catch up might otherwise be sent the same for ever.
@@ -89,7 +84,7 @@ export class ReceiverLifecycle {
     if (!replay) this.failPending(receiver, {reason: 'timeout'})
     if (leaving) return this.checkDrained(now, receiver)
     const successor = this.assignSlot(now, info)
-    receiver.awayAtMark = 0
+    receiver.supersede()
     if (replay) this.sequencer.replay(receiver, successor)
   }
 
@@ -100,10 +95,10 @@ export class ReceiverLifecycle {
     return receiver
   }
 
-  private failPending(receiver: Receiver, lapse: DeliveryFailure): void {
-    if (receiver.state === 'lost') return
+  private failPending(receiver: Receiver, failure: DeliveryFailure): void {
+    if (receiver.state === 'cut-off') return
     this.carryUntoldGap(receiver)
-    const from = this.sequencer.failPending(receiver, lapse)
+    const from = this.sequencer.failPending(receiver, failure)
     this.table.noteMissed(receiver.name, from, !receiver.catchingUp)
   }
 

@@ -1,5 +1,6 @@
 import {LIMITS} from '../../limits.js'
 import {BoundedMap} from '../../util/bounded-map.js'
+import {invariant} from '../../util/invariant.js'
 import type {RecipientSet} from '../../wire/messages/publisher.js'
 import type {ReceiverInfo, TopicContext} from '../policy.js'
 import type {InflightLog} from './inflight-log.js'
@@ -69,6 +70,7 @@ export class ReceiverTable {
       inOrder,
       midStream,
     }
+    invariant(!this.bySlot.has(start.slot), 'a slot is never used twice')
     const receiver = new Receiver(info, start, inflight.end, now)
     this.byName.set(receiver.name, receiver)
     this.bySlot.set(receiver.slot, receiver)
@@ -110,22 +112,22 @@ export class ReceiverTable {
 
     this.absentNames = absentNames
     for (const name of absent) this.noteMissed(name, this.inflight.sequence, false)
-    const lost = [...this.all()].filter(({state}) => state === 'lost')
+    const cutOff = [...this.all()].filter(({state}) => state === 'cut-off')
     return (this.latestRecipients = {
       present: this.served.filter(({leaving}) => !leaving).map(({info: {name, instance}}) => ({name, instance})),
       missing: [
         ...absent.map((name) => ({name, reason: 'absent' as const})),
-        ...lost.map(({name}) => ({name, reason: 'timeout' as const})),
+        ...cutOff.map(({name}) => ({name, reason: 'timeout' as const})),
       ],
       require: this.context.policy.require,
     })
   }
 
-  /** Brings the sender up to date with the seats. */
+  /** Brings the sender up to date with the slots. */
   arrange(): readonly Receiver[] {
     if (this.servedList) return this.servedList
     const {address, replication} = this.context.policy
-    const served = [...this.all()].filter(({state}) => state !== 'lost')
+    const served = [...this.all()].filter(({state}) => state !== 'cut-off')
     const hearsGroup = ({info, deaf}: Receiver): boolean =>
       address !== undefined && replication === 'multicast' && info.joinedGroup && !deaf
     this.sender.arrange(

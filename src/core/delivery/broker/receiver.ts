@@ -1,3 +1,4 @@
+import {invariant} from '../../util/invariant.js'
 import type {BodyOf} from '../../wire/message.js'
 import type {START, STARTED} from '../../wire/messages/delivery.js'
 import type {ReceiverInfo} from '../policy.js'
@@ -7,38 +8,31 @@ export type Start = BodyOf<typeof START>
 export type Started = BodyOf<typeof STARTED>
 export type Previous = NonNullable<Started['previous']>
 
-/** One run of a subscriber in one slot of a topic. */
+/**
+ * - `starting`: it has been sent START and has not answered.
+ * - `attached`: it has answered with STARTED.
+ * - `away`: its process has restarted, and its place is held for the new instance.
+ * - `cut-off`: nothing waits for it, and it is only asked whether it is ready to go on.
+ *
+ * The last two are final: whoever comes back gets a new slot, and so a new Receiver.
+ */
+export type ReceiverState = 'starting' | 'attached' | 'away' | 'cut-off'
+
+/** One instance of a subscriber in one slot of a topic. */
 export class Receiver {
-  /** `away`: it has restarted, and its place is held for the new run. `lost`: cut off, until it answers again. */
-  state: 'starting' | 'attached' | 'away' | 'lost' = 'starting'
   readonly name: string
   readonly slot: number
   readonly window: Window
-  /** The mark of the first message that it has not settled, and the index of the launch that holds it. */
-  processed: number
-  cursor: number
-  /** What was launched from this mark on, its last run cannot have seen. */
-  awayAtMark = Infinity
-  /** It is being sent, or is waiting for, something older than the head of the stream. */
-  catchingUp = false
-  /** Set once it has asked to leave: called when nothing is in flight to it. */
-  onDrained: ((now: number) => void) | undefined
-  leaving = false
-  /** How far it had got under other brokers. */
-  previous: Previous | undefined
-  /** By publisher, the counter that it has been told it is owed. */
-  toldOwed: Map<string, number> | undefined
-  subscribedAtMs = Infinity
-  toldOfGapAtMs = -Infinity
-  deaf = false
 
-  lastAck = -1
-  pollAtMs = 0
-  pollsUnheeded = 0
-  stuckSinceMs: number | undefined
-  chaseSerial = -1
-  /** Chases in a row that it answered without having heard the group. */
-  deafAnswers = 0
+  #state: ReceiverState = 'starting'
+  #processed: number
+  #cursor: number
+  #seenBelowMark = Infinity
+  #catchingUp = false
+  #leaving = false
+  #onDrained: ((now: number) => void) | undefined
+  #deaf = false
+  #lastAck = -1
 
   constructor(
     readonly info: ReceiverInfo,
@@ -49,7 +43,102 @@ export class Receiver {
     this.name = info.name
     this.slot = start.slot
     this.window = new Window(info.address, start.packet)
-    this.processed = start.mark
-    this.cursor = cursor
+    this.#processed = start.mark
+    this.#cursor = cursor
+  }
+
+  get state(): ReceiverState {
+    return this.#state
+  }
+
+  /** The mark of the first message that it has not settled. */
+  get processed(): number {
+    return this.#processed
+  }
+
+  /** The index of that message's entry in the in-flight log. */
+  get cursor(): number {
+    return this.#cursor
+  }
+
+  /** Its consumer cannot have seen a message with this mark or a later one. */
+  get seenBelowMark(): number {
+    return this.#seenBelowMark
+  }
+
+  /** It is being sent, or is waiting for, something older than the head of the stream. */
+  get catchingUp(): boolean {
+    return this.#catchingUp
+  }
+
+  get leaving(): boolean {
+    return this.#leaving
+  }
+
+  /** It has asked to leave, and has not yet been told that it may. */
+  get isDraining(): boolean {
+    return this.#onDrained !== undefined
+  }
+
+  /** It has joined the topic's group, but hears nothing there. */
+  get deaf(): boolean {
+    return this.#deaf
+  }
+
+  attach(): void {
+    invariant(this.#state === 'starting', 'only a starting receiver attaches')
+    this.#state = 'attached'
+  }
+
+  /** `nextMark`: that of the first message appended after its process had gone. */
+  holdForRestart(nextMark: number): void {
+    invariant(this.#state !== 'cut-off' && !this.#leaving, 'a place is held only for one that is still served')
+    this.#seenBelowMark = Math.min(this.#seenBelowMark, nextMark)
+    this.#state = 'away'
+  }
+
+  cutOff(): void {
+    invariant(this.#state !== 'away', 'a receiver without a process is removed, not cut off')
+    this.#state = 'cut-off'
+    this.window.close()
+  }
+
+  /** The same instance goes on in another slot. It drops repeats by itself, so none is marked as redelivered. */
+  supersede(): void {
+    this.#seenBelowMark = 0
+  }
+
+  beginCatchingUp(): void {
+    this.#catchingUp = true
+  }
+
+  beginLeaving(onDrained: (now: number) => void): void {
+    this.#leaving = true
+    this.#onDrained = onDrained
+  }
+
+  /** Nothing is in flight to it any more, so it may leave. */
+  finishDraining(now: number): void {
+    const onDrained = this.#onDrained
+    this.#onDrained = undefined
+    onDrained?.(now)
+  }
+
+  setDeaf(deaf: boolean): void {
+    this.#deaf = deaf
+  }
+
+  /** False for an acknowledgement that a later one has overtaken. */
+  acceptAck(number: number): boolean {
+    if (number <= this.#lastAck) return false
+    this.#lastAck = number
+    return true
+  }
+
+  /** It has settled the messages below `mark`, which lies in the entry at its cursor or just after it. */
+  advance(mark: number, entryFinished: boolean): void {
+    invariant(mark > this.#processed, 'a receiver settles each mark once, in order')
+    this.#processed = mark
+    if (entryFinished) this.#cursor++
   }
 }

@@ -85,7 +85,7 @@ class BrokerRelay implements Relay, Tickable {
   }
 
   isCutOff({topic, name}: Subscription): boolean {
-    return this.topics.get(topic)?.table.named(name)?.state === 'lost'
+    return this.topics.get(topic)?.table.named(name)?.state === 'cut-off'
   }
 
   nextDeadline(): number {

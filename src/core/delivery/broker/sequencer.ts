@@ -39,9 +39,9 @@ export class Sequencer {
     private readonly unreliable: UnreliableSender,
   ) {}
 
-  /** Publishers take turns, a parcel each, for as long as their required shares keep up. True if any had one. */
+  /** Publishers take turns, a frame each, for as long as their required shares keep up. True if any had one. */
   appendWhatFits(now: number): boolean {
-    let launched = false
+    let appended = false
     // A session that is put back at the end of the set comes round again in this same loop.
     for (const session of this.sessions) {
       const frame = session.next
@@ -53,9 +53,9 @@ export class Sequencer {
       this.append(now, session, frame, slack)
       this.sessions.delete(session)
       this.sessions.add(session)
-      launched = true
+      appended = true
     }
-    return launched
+    return appended
   }
 
   /** The publisher has gone: what it had not finished is given up. */
@@ -65,19 +65,19 @@ export class Sequencer {
     this.dropTransfer(session)
   }
 
-  /** Tells one destination, in its place in the stream, that it has missed these sequence numbers. */
+  /** Tells one receiver, in its place in the stream, that it has missed these sequence numbers. */
   appendGap({slot}: Receiver, sequence: number, endKnown: boolean): void {
     const gap = {kind: 'gap', count: 1, sequence, author: NOBODY, counter: Number(endKnown), body: NO_BODY} as const
     this.inflight.append({...gap, audience: only(slot, WHOLE)}, undefined, 0)
   }
 
-  /** Tells one destination what it is owed, so that the knowledge outlives this broker. */
+  /** Tells one receiver what it is owed, so that the knowledge outlives this broker. */
   appendOwed({slot}: Receiver, id: string, counter: number): void {
     const owed = {kind: 'owed', count: 0, sequence: 0, author: {id, name: ''}, counter, body: NO_BODY} as const
     this.inflight.append({...owed, audience: only(slot, WHOLE)}, undefined, 0)
   }
 
-  /** The files that the destination is in the middle of, or waiting for. */
+  /** The files that the receiver is in the middle of, or waiting for. */
   *transfersTo(receiver: Receiver): Generator<[PublisherSession, Transfer]> {
     for (const session of this.sessions) {
       const {transfer} = session
@@ -85,32 +85,32 @@ export class Sequencer {
     }
   }
 
-  /** Gives up on all that is in flight to the destination. Returns the first sequence number of that. */
-  failPending(receiver: Receiver, lapse: DeliveryFailure): number {
+  /** Gives up on all that is in flight to the receiver. Returns the first sequence number of that. */
+  failPending(receiver: Receiver, failure: DeliveryFailure): number {
     let first = this.inflight.sequence
     for (const [{entry}, {skip}] of this.inflight.unsettled(receiver)) first = Math.min(first, entry.sequence + skip)
-    this.inflight.settle(receiver, this.inflight.mark, lapse)
+    this.inflight.settle(receiver, this.inflight.mark, failure)
     for (const [session, transfer] of this.transfersTo(receiver)) {
       first = Math.min(first, transfer.sequence)
       withdraw(transfer, receiver)
-      session.record(receiver.name, transfer.counter, transfer.counter + 1, lapse)
+      session.record(receiver.name, transfer.counter, transfer.counter + 1, failure)
     }
     return first
   }
 
-  /** Sends a new run what its last one had not processed, ahead of anything newer. */
+  /** Sends a new instance what its last one had not processed, ahead of anything newer. */
   replay(old: Receiver, successor: Receiver): void {
     this.table.arrange()
     for (const [{entry, session, slack}, {skip, again}] of this.inflight.unsettled(old)) {
-      successor.catchingUp = true
+      successor.beginCatchingUp()
       if (entry.kind === 'end') this.needAgain(successor, session!, entry)
       else {
-        const audience = only(successor.slot, {skip, again: again || entry.mark < old.awayAtMark})
+        const audience = only(successor.slot, {skip, again: again || entry.mark < old.seenBelowMark})
         this.inflight.append({...entry, audience}, session, slack)
       }
     }
     for (const [session, transfer] of this.transfersTo(old)) {
-      successor.catchingUp = true
+      successor.beginCatchingUp()
       withdraw(transfer, old)
       this.needAgain(successor, session, transfer)
     }
@@ -168,7 +168,7 @@ export class Sequencer {
     this.appendFilePart(session, transfer, 'end', audience, Buffer.from(frame.sha256, 'hex'), slack)
     if (transfer.waiting.size > 0) session.stream.send(REREAD, {counter: transfer.counter})
     if (!session.reliable) session.announce(this.table.recipients(now))
-    session.noteLaunch(transfer.counter + 1)
+    session.noteSequenced(transfer.counter + 1)
   }
 
   private appendBatch(now: number, session: PublisherSession, batch: Batch, slack: number): void {
@@ -180,7 +180,7 @@ export class Sequencer {
     if (session.reliable) this.inflight.append(entry, session, slack)
     else this.unreliable.append({...entry, mark: 0})
     this.bytes += batch.payloadBytes
-    session.noteLaunch(counter + count)
+    session.noteSequenced(counter + count)
   }
 
   private beginPass(now: number, session: PublisherSession, file: BodyOf<typeof FILE>, slack: number): void {
@@ -198,7 +198,7 @@ export class Sequencer {
         if (part) takers.set(receiver, part)
       }
       transfer = session.transfer = {counter, sequence: this.number(1), takers, waiting: new Set(), sentBytes: 0}
-      if (session.reliable) session.noteLaunch(counter + 1)
+      if (session.reliable) session.noteSequenced(counter + 1)
     }
     transfer.takers = takers
     transfer.sentBytes = 0
@@ -223,7 +223,7 @@ export class Sequencer {
     return (this.inflight.sequence += count) - count
   }
 
-  /** A new message is for everybody who is staying. One launched by an earlier broker keeps its destinations. */
+  /** A new message is for everybody who is staying. One that an earlier broker has sent keeps its receivers. */
   private address(now: number, session: PublisherSession, counter: number, count: number): EntryFilter {
     const {resume} = session
     const {leavers} = this.table
@@ -250,7 +250,7 @@ export class Sequencer {
       if (from >= counter + count || to <= counter) continue
       const receiver = this.table.named(name)
       const skip = Math.max(0, from - counter)
-      if (receiver && receiver.state !== 'lost') {
+      if (receiver && receiver.state !== 'cut-off') {
         exceptions.set(receiver.slot, {skip, again: mayHaveSeen(receiver, resend, counter)})
       } else {
         session.record(name, counter + skip, counter + count, receiver ? {reason: 'timeout'} : FAILED)
@@ -261,7 +261,7 @@ export class Sequencer {
   }
 }
 
-/** A resent message is new to a name only if the publisher has known its present run since before first sending it. */
+/** A resent message is new to a name only if the publisher has known its present instance since before first sending it. */
 function mayHaveSeen({info, state}: Receiver, resend: Resume['owed'][number] | undefined, counter: number): boolean {
   return resend?.instance !== info.instance || state === 'away' || counter < resend.doubtBelow
 }

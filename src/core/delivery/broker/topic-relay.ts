@@ -81,8 +81,8 @@ export class TopicRelay implements Contender {
 
   started(now: number, receiver: Receiver, started: Started): void {
     if (receiver.state !== 'starting') return
-    receiver.state = 'attached'
-    receiver.pollsUnheeded = 0
+    receiver.attach()
+    this.ackPoller.attached(receiver)
     receiver.window.excuseLossesBelow(this.sender.sentTo(receiver.window))
     this.failoverGaps.report(now, receiver, started)
     this.inflight.sequence = Math.max(this.inflight.sequence, started.previous?.sequence ?? 0)
@@ -91,9 +91,11 @@ export class TopicRelay implements Contender {
   acknowledged(now: number, receiver: Receiver, ack: Ack): void {
     const {counts} = this.context
     const {state, window} = receiver
-    if (ack.number <= receiver.lastAck || ack.processed > this.inflight.mark) return void counts.senselessFeedback++
-    receiver.lastAck = ack.number
-    if (state === 'lost') return ack.idle ? this.lifecycle.reassignSlot(now, receiver) : undefined
+    if (ack.processed > this.inflight.mark || !receiver.acceptAck(ack.number)) return void counts.senselessFeedback++
+    if (state === 'cut-off') {
+      if (ack.idle) this.lifecycle.reassignSlot(now, receiver)
+      return
+    }
 
     if (ack.holes.length > 0) counts.naksReceived++
     if (ack.received > window.received) this.advances++
@@ -107,15 +109,15 @@ export class TopicRelay implements Contender {
     const {network, stream, counts} = this.context
     if (from >= to || to > this.inflight.mark) return void counts.senselessFeedback++
     network.send(receiver.window.address, LAPSE_NOTED, {stream, slot, to})
-    if (receiver.state === 'lost' || to <= receiver.processed) return
-    receiver.stuckSinceMs = undefined
+    if (receiver.state === 'cut-off' || to <= receiver.processed) return
+    this.ackPoller.progressed(receiver)
     this.inflight.settle(receiver, from)
     this.inflight.settle(receiver, to, lapse)
     this.lifecycle.checkDrained(now, receiver)
   }
 
   strayed(now: number, receiver: Receiver): void {
-    if (receiver.state === 'attached' || receiver.state === 'lost') this.lifecycle.reassignSlot(now, receiver)
+    if (receiver.state === 'attached' || receiver.state === 'cut-off') this.lifecycle.reassignSlot(now, receiver)
   }
 
   prepare(now: number): void {
@@ -128,8 +130,8 @@ export class TopicRelay implements Contender {
     }
     for (const resend of this.failoverGaps.newlyOwed(table.served)) this.sequencer.appendOwed(...resend)
     if (now >= this.failoverGaps.dueAtMs) {
-      for (const receiver of this.failoverGaps.tick(now, table.served)) {
-        this.sequencer.appendGap(receiver, receiver.previous?.sequence ?? receiver.start.sequence, false)
+      for (const [receiver, from] of this.failoverGaps.tick(now, table.served)) {
+        this.sequencer.appendGap(receiver, from, false)
       }
     }
     this.free(now)
@@ -151,7 +153,7 @@ export class TopicRelay implements Contender {
     let dueAtMs = Math.min(this.numberedAtMs, this.ackPoller.dueAtMs, this.failoverGaps.dueAtMs)
     for (const session of this.sequencer.sessions) {
       // One that has sent nothing yet may be waiting for subscribers.
-      if (session.launched === 0) session.announce(this.table.recipients(now))
+      if (session.sequenced === 0) session.announce(this.table.recipients(now))
       if (now >= session.reportAtMs) session.report(now, this.advances, () => this.stragglers())
       if (session.isDeaf) this.close(now, session)
       dueAtMs = Math.min(dueAtMs, session.reportAtMs)

@@ -16,10 +16,21 @@ const DEAF_ANSWERS = 11
 const HEARING_TEST_MS = 1000
 const OWN_PAUSE_MS = 500
 
+interface PollState {
+  pollAtMs: number
+  pollsUnheeded: number
+  stuckSinceMs: number | undefined
+  /** The serial of the last chase: a POLL by unicast to one whose data goes by multicast. */
+  chaseSerial: number
+  /** Chases in a row that it answered without having heard the group. */
+  deafAnswers: number
+}
+
 /** Asks for the acknowledgements that are overdue, and finds who is deaf to the group and who has stopped. */
 export class AckPoller {
   dueAtMs = Infinity
   private hearingTestAtMs = 0
+  private readonly states = new WeakMap<Receiver, PollState>()
 
   constructor(
     private readonly context: TopicContext,
@@ -33,24 +44,35 @@ export class AckPoller {
     this.dueAtMs = Math.min(this.dueAtMs, now + this.pollDelayMs(0))
   }
 
+  attached(receiver: Receiver): void {
+    this.stateOf(receiver).pollsUnheeded = 0
+  }
+
+  /** Its time to make progress begins again. */
+  progressed(receiver: Receiver): void {
+    this.stateOf(receiver).stuckSinceMs = undefined
+  }
+
   /** Call before the acknowledgement is applied. */
   heard(now: number, receiver: Receiver, ack: Ack): void {
     const {window} = receiver
+    const polling = this.stateOf(receiver)
     const progressed = ack.received > window.received || ack.processed > receiver.processed
-    if (progressed || ack.working) receiver.stuckSinceMs = undefined
+    if (progressed || ack.working) polling.stuckSinceMs = undefined
     if (receiver.state === 'attached' && (progressed || ack.highest > window.highest)) {
-      receiver.pollsUnheeded = 0
-      receiver.pollAtMs = now + this.pollDelayMs(0)
+      polling.pollsUnheeded = 0
+      polling.pollAtMs = now + this.pollDelayMs(0)
       this.expectAnswers(now)
     }
 
-    if (ack.heardGroup) receiver.deafAnswers = 0
-    else if (ack.poll === receiver.chaseSerial) {
-      receiver.deafAnswers++
-      receiver.chaseSerial = -1
+    if (ack.heardGroup) polling.deafAnswers = 0
+    else if (ack.poll === polling.chaseSerial) {
+      polling.deafAnswers++
+      polling.chaseSerial = -1
     }
-    window.doubtful = receiver.deafAnswers >= DOUBTFUL_ANSWERS
-    if (receiver.deaf !== receiver.deafAnswers >= DEAF_ANSWERS) this.switchPath(receiver)
+    window.doubtful = polling.deafAnswers >= DOUBTFUL_ANSWERS
+    const deaf = polling.deafAnswers >= DEAF_ANSWERS
+    if (deaf !== receiver.deaf) this.switchPath(receiver, deaf)
   }
 
   /** Returns those that have made no progress for `patienceMs`, for all the chasing. */
@@ -61,25 +83,35 @@ export class AckPoller {
     const due: Receiver[] = []
     this.dueAtMs = Infinity
     for (const receiver of this.table.all()) {
+      const polling = this.stateOf(receiver)
       const owes = this.owes(receiver)
-      if (wasPaused || !owes) receiver.stuckSinceMs = undefined
+      if (wasPaused || !owes) polling.stuckSinceMs = undefined
       if (!owes && receiver.state === 'attached') continue
-      if (owes) receiver.stuckSinceMs ??= now
-      if (now >= receiver.pollAtMs) {
-        const chased = receiver.pollsUnheeded >= POLLS_BEFORE_CUT_OFF
-        if (chased && now - (receiver.stuckSinceMs ?? now) >= patienceMs(receiver)) stuck.push(receiver)
+      if (owes) polling.stuckSinceMs ??= now
+      if (now >= polling.pollAtMs) {
+        const chased = polling.pollsUnheeded >= POLLS_BEFORE_CUT_OFF
+        if (chased && now - (polling.stuckSinceMs ?? now) >= patienceMs(receiver)) stuck.push(receiver)
         else due.push(receiver)
-        receiver.pollAtMs = now + this.pollDelayMs(++receiver.pollsUnheeded)
+        polling.pollAtMs = now + this.pollDelayMs(++polling.pollsUnheeded)
       }
-      this.dueAtMs = Math.min(this.dueAtMs, receiver.pollAtMs)
+      this.dueAtMs = Math.min(this.dueAtMs, polling.pollAtMs)
     }
     this.poll(now, due)
     return stuck
   }
 
+  private stateOf(receiver: Receiver): PollState {
+    let polling = this.states.get(receiver)
+    if (!polling) {
+      polling = {pollAtMs: 0, pollsUnheeded: 0, stuckSinceMs: undefined, chaseSerial: -1, deafAnswers: 0}
+      this.states.set(receiver, polling)
+    }
+    return polling
+  }
+
   private owes(receiver: Receiver): boolean {
     const {state, window} = receiver
-    if (state === 'lost') return false
+    if (state === 'cut-off') return false
     return state === 'away' || window.received < this.sender.sentTo(window) || this.inflight.awaitsProcessing(receiver)
   }
 
@@ -106,22 +138,23 @@ export class AckPoller {
     for (const receiver of due) {
       const {state, window, slot} = receiver
       if (state === 'away') continue
+      const polling = this.stateOf(receiver)
       if (state === 'starting') network.send(window.address, START, receiver.start)
-      else if (state === 'lost' || !window.viaGroup || window.doubtful || receiver.pollsUnheeded > 1) {
+      else if (state === 'cut-off' || !window.viaGroup || window.doubtful || polling.pollsUnheeded > 1) {
         const chase = state === 'attached' && window.viaGroup
-        if (chase) receiver.chaseSerial = serial
-        const sent = state === 'lost' ? 0 : sender.sentTo(window)
+        if (chase) polling.chaseSerial = serial
+        const sent = state === 'cut-off' ? 0 : sender.sentTo(window)
         network.send(window.address, POLL, {stream, port, serial, sent, slots: [slot], spreadMs: 0, chase})
         counts.ackChases++
       }
     }
   }
 
-  private switchPath(receiver: Receiver): void {
+  private switchPath(receiver: Receiver, deaf: boolean): void {
     const {context} = this
-    receiver.deaf = !receiver.deaf
+    receiver.setDeaf(deaf)
     this.table.changed()
-    if (!receiver.deaf) return
+    if (!deaf) return
     context.counts.deafSubscribers++
     context.warn(
       'DEAF_TO_MULTICAST',
