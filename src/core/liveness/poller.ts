@@ -61,10 +61,10 @@ export class Poller implements Tickable, Piggyback {
       return done(now, new MusterError('LIMIT_EXCEEDED', message, ['Probe less often, or with a shorter --timeout.']))
     }
     const attributes = directory.settings().attributes(topic)
-    const group = directory.groups.get(topic)
+    const group = directory.openTopics.get(topic)
     const primary = attributes.poll === 'primary' && !rollCall ? group?.primary : undefined
     const flowing = group && now - group.lastPublishedMs <= piggybackWithinMs
-    if (group) directory.groups.listen(group, true)
+    if (group) directory.openTopics.listen(group, true)
     const plan = {
       id: (this.begun = (this.begun + 1) >>> 0),
       topic,
@@ -87,7 +87,7 @@ export class Poller implements Tickable, Piggyback {
       finished: (at, result, successor) => {
         this.polls.delete(plan.id)
         const heir = successor && this.subscriptionOf(successor, topic)
-        if (heir && directory.groups.get(topic)?.primary === primary) directory.appoint(at, heir)
+        if (heir && directory.openTopics.get(topic)?.primary === primary) directory.appoint(at, heir)
         const missing = [...result.missing, ...absent].sort(byName)
         done(at, {...result, quorum: result.quorum + absent.length, missing})
       },
@@ -105,7 +105,7 @@ export class Poller implements Tickable, Piggyback {
   }
 
   take(now: number, topic: string): Uint8Array | undefined {
-    const group = this.directory.groups.get(topic)
+    const group = this.directory.openTopics.get(topic)
     if (!group) return undefined
     group.lastPublishedMs = now
     let polling = false
@@ -118,7 +118,7 @@ export class Poller implements Tickable, Piggyback {
       return STATUS_REQUEST.encode({...request, topic: ''})
     }
     // Between polls the broker would hear only its own data, at the cost of one more subscriber.
-    if (!polling) this.directory.groups.listen(group, false)
+    if (!polling) this.directory.openTopics.listen(group, false)
     return undefined
   }
 
@@ -137,7 +137,7 @@ export class Poller implements Tickable, Piggyback {
   }
 
   private toGroup(request: StatusRequest): void {
-    const address = this.directory.groups.get(request.topic)?.pollAddress()
+    const address = this.directory.openTopics.get(request.topic)?.pollAddress()
     if (!address) return
     this.counts.pollRequests++
     this.endpoint.network.send(address, STATUS_REQUEST, request)

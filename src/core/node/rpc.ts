@@ -37,7 +37,7 @@ export function streamError(to: Address, reason: CloseReason): MusterError {
 
 /** Asks one question on a stream of its own. */
 export function call<Question, Answer>(
-  endpoint: Endpoint,
+  endpoint: Pick<Endpoint, 'network' | 'timers'>,
   startMs: number,
   {to, type, question, timeoutMs}: Call<Question, Answer>,
   done: Done<Answer>,

@@ -8,8 +8,11 @@ import type {Endpoint} from '../node/endpoint.js'
 import type {Leaver} from '../node/lifecycle.js'
 import {attachTopicAdmin, summaries} from '../topics/broker/admin.js'
 import {TopicDirectory} from '../topics/broker/directory.js'
+import {OpenTopics} from '../topics/broker/open-topics.js'
 import {attachRegistrationServer} from '../topics/broker/registration-server.js'
+import type {Settings} from '../topics/broker/settings.js'
 import {SettingsReplicator, type SettingsStore} from '../topics/broker/settings-replicator.js'
+import {TopicEvents} from '../topics/topic-events.js'
 import {is} from '../wire/message.js'
 import {STATUS_RESPONSE} from '../wire/messages/liveness.js'
 import type {Summary} from '../wire/messages/topic-admin.js'
@@ -33,8 +36,10 @@ export function attachBroker(
   membership: Membership,
   {store}: BrokerOptions = {},
 ): Broker {
-  const directory: TopicDirectory = new TopicDirectory(endpoint, membership, () => replicator.current)
-  // First of all listeners: a restarted subscriber's old run must be gone before the registrar admits the new one.
+  const settings = (): Settings => replicator.current
+  const openTopics = new OpenTopics(endpoint, settings)
+  const directory = new TopicDirectory(endpoint, membership, settings, openTopics, new TopicEvents(endpoint))
+  // First of all listeners: a restarted subscriber's old instance must be gone before the new one is admitted.
   membership.onChange((now) => directory.membershipChanged(now))
   const replicator = new SettingsReplicator(endpoint, membership, store, (now) => {
     directory.settingsChanged(now)
@@ -46,7 +51,13 @@ export function attachBroker(
     if (is(message, STATUS_RESPONSE)) poller.hear(now, message.body, 'tcp')
   })
   const relay = attachRelay(endpoint, directory, poller)
-  const parts = {directory, replicator, monitor, relay, meter: new TrafficMeter(endpoint, startMs, directory, relay)}
+  const parts = {
+    directory,
+    replicator,
+    monitor,
+    relay,
+    meter: new TrafficMeter(endpoint.timers, startMs, openTopics, relay),
+  }
   attachTopicAdmin(endpoint, parts)
   // Put off, so that whatever the caller attaches next hears of the start of serving.
   endpoint.timers.at(startMs, (now) => directory.membershipChanged(now))

@@ -9,7 +9,7 @@ const REMEMBERED_MS = 600_000
 export class TopicEvents {
   private readonly seen = new RecentMap<string, true>(REMEMBERED_MS, LIMITS.eventHistory)
 
-  constructor(private readonly endpoint: Endpoint) {}
+  constructor(private readonly endpoint: Pick<Endpoint, 'emit'>) {}
 
   emit(now: number, topic: string, event: TopicEvent): void {
     if (this.seen.get(now, event.id)) return

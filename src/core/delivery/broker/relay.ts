@@ -13,12 +13,14 @@ import type {Receiver} from './receiver.js'
 import {Scheduler} from './scheduler.js'
 import {TopicRelay} from './topic-relay.js'
 
+type RelayEndpoint = Pick<Endpoint, 'add' | 'environment' | 'name' | 'network' | 'onDatagram' | 'onStream' | 'warn'>
+
 /** After this many the input is read again, so that bulk data delays neither acknowledgements nor heartbeats. */
 const PACKETS_PER_TICK = 48
 const REUNION_MS = 4000
 
 /** The broker's side of multicast: takes publishers' streams, and gets what they send to each topic's subscribers. */
-export function attachRelay(endpoint: Endpoint, directory: Directory, piggyback: Piggyback): Relay {
+export function attachRelay(endpoint: RelayEndpoint, directory: Directory, piggyback: Piggyback): Relay {
   return endpoint.add(new BrokerRelay(endpoint, directory, piggyback))
 }
 
@@ -35,7 +37,7 @@ class BrokerRelay implements Relay, Tickable {
   private numbersIssued = 0
 
   constructor(
-    private readonly endpoint: Endpoint,
+    private readonly endpoint: RelayEndpoint,
     private readonly directory: Directory,
     private readonly piggyback: Piggyback,
   ) {

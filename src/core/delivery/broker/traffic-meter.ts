@@ -1,5 +1,4 @@
-import type {Endpoint} from '../../node/endpoint.js'
-import type {TopicDirectory} from '../../topics/api.js'
+import type {Timers} from '../../node/timers.js'
 import type {Relay, TopicStats} from '../api.js'
 
 const PERIOD_MS = 1000
@@ -9,9 +8,9 @@ export class TrafficMeter {
   private readings = new Map<string, {readonly bytes: number; readonly bytesPerSecond: number}>()
 
   constructor(
-    private readonly endpoint: Endpoint,
+    private readonly timers: Timers,
     startMs: number,
-    private readonly directory: TopicDirectory,
+    private readonly openTopics: {all(): readonly {readonly topic: string}[]},
     private readonly relay: Relay,
   ) {
     this.measureAfter(startMs)
@@ -22,9 +21,9 @@ export class TrafficMeter {
   }
 
   private measureAfter(sinceMs: number): void {
-    this.endpoint.timers.at(sinceMs + PERIOD_MS, (now) => {
+    this.timers.at(sinceMs + PERIOD_MS, (now) => {
       this.readings = new Map(
-        this.directory.groups.all().map(({topic}) => {
+        this.openTopics.all().map(({topic}) => {
           const {bytes} = this.relay.stats(topic)
           const fresh = Math.max(0, bytes - (this.readings.get(topic)?.bytes ?? bytes))
           return [topic, {bytes, bytesPerSecond: Math.round((1000 * fresh) / (now - sinceMs))}]

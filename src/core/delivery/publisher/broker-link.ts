@@ -1,8 +1,7 @@
 import {MusterError} from '../../errors.js'
-import type {Stream, Tickable} from '../../io.js'
-import type {Endpoint} from '../../node/endpoint.js'
-import {locate, LOCATE_MS} from '../../node/locate.js'
-import {streamError} from '../../node/rpc.js'
+import type {Network, Stream, Tickable} from '../../io.js'
+import {LOCATE_MS, type Search} from '../../node/locate.js'
+import {type Done, streamError} from '../../node/rpc.js'
 import type {Cancel} from '../../node/timers.js'
 import type {Address} from '../../wire/address.js'
 import {type BodyOf, is, type Message} from '../../wire/message.js'
@@ -14,6 +13,10 @@ const RETRY_MS = 50
 const SUSPECT_MS = 1500
 const ABANDON_MS = 10_000
 const TRANSIENT_REFUSALS = ['NOT_SERVING', 'NOT_SERVED']
+
+export interface LinkNetwork extends Pick<Network, 'connect'> {
+  locate(now: number, search: Search, done: Done<Address>): Cancel
+}
 
 export interface LinkListener {
   request(now: number): BodyOf<typeof PUBLISH>
@@ -35,7 +38,7 @@ export class BrokerLink implements Tickable {
   private closed = false
 
   constructor(
-    private readonly endpoint: Endpoint,
+    private readonly network: LinkNetwork,
     /** Until a broker has accepted: when to stop looking for one, and when to stop trying one that is named. */
     private readonly patience: {readonly searchUntilMs: number; readonly tryUntilMs: number},
     private readonly listener: LinkListener,
@@ -56,7 +59,7 @@ export class BrokerLink implements Tickable {
     if (this.stream && now >= this.abandonAtMs) return this.retry(now, streamError(this.address!, 'timeout'))
     const avoid = this.stream ? [this.address!] : []
     const timeoutMs = this.everAccepted ? LOCATE_MS : Math.max(LOCATE_MS, this.patience.searchUntilMs - now)
-    this.cancelSearch = locate(this.endpoint, now, {want: 'broker', timeoutMs, avoid}, (at, found) => {
+    this.cancelSearch = this.network.locate(now, {want: 'broker', timeoutMs, avoid}, (at, found) => {
       this.cancelSearch = undefined
       if (!(found instanceof MusterError)) this.connect(at, found)
       else if (!this.everAccepted && !this.stream) this.listener.failed(at, found)
@@ -77,7 +80,7 @@ export class BrokerLink implements Tickable {
     this.hangUp()
     this.address = address
     this.heardAtMs = startMs
-    const stream = this.endpoint.network.connect(address, {
+    const stream = this.network.connect(address, {
       message: (now, message) => {
         this.heardAtMs = now
         this.stopSearching()

@@ -3,11 +3,12 @@ import type {Tickable} from '../../io.js'
 import {checkLimit, LIMITS} from '../../limits.js'
 import {checkName} from '../../names.js'
 import type {Endpoint} from '../../node/endpoint.js'
+import {locate} from '../../node/locate.js'
 import {LEVEL} from '../../wire/levels.js'
 import {type BodyOf, is} from '../../wire/message.js'
 import {PROGRESS, type Progress, type PUBLISH, REREAD} from '../../wire/messages/publisher.js'
 import type {Completion, FileSource, Publisher, PublisherOptions, PublishProgress, Receipt} from '../api.js'
-import {BrokerLink} from './broker-link.js'
+import {BrokerLink, type LinkNetwork} from './broker-link.js'
 import {Outbox} from './outbox.js'
 import {ReceiptTracker} from './receipt-tracker.js'
 import {Upload} from './upload.js'
@@ -22,7 +23,11 @@ const MAX_LINGER_MS = 250
 
 /** Publishes to one topic through whichever broker is active, and keeps the account of who has what. */
 export function attachPublisher(endpoint: Endpoint, now: number, options: PublisherOptions): Publisher {
-  return endpoint.add(new TopicPublisher(endpoint, now, options))
+  const network: LinkNetwork = {
+    connect: (to, listener) => endpoint.network.connect(to, listener),
+    locate: (at, search, done) => locate(endpoint, at, search, done),
+  }
+  return endpoint.add(new TopicPublisher(endpoint, network, now, options))
 }
 
 function noReceipts(topic: string): MusterError {
@@ -53,7 +58,8 @@ class TopicPublisher implements Publisher, Tickable {
   private stragglers: PublishProgress['stragglers'] = []
 
   constructor(
-    private readonly endpoint: Endpoint,
+    private readonly endpoint: Pick<Endpoint, 'instance' | 'name' | 'nonce' | 'remove'>,
+    network: LinkNetwork,
     private readonly startMs: number,
     private readonly options: PublisherOptions,
   ) {
@@ -66,7 +72,7 @@ class TopicPublisher implements Publisher, Tickable {
     this.readyAtMs = startMs + (options.waitMs ?? 0)
     const tryUntilMs = this.readyAtMs + Math.min(FIRST_CONTACT_MS, this.timeoutMs)
     this.link = new BrokerLink(
-      endpoint,
+      network,
       {searchUntilMs: this.readyAtMs, tryUntilMs},
       {
         request: (now) => this.request(now),

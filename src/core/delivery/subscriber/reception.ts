@@ -12,9 +12,11 @@ import {RECEPTION_COUNTERS} from '../counters.js'
 import type {StreamReceiver, StreamReceiverContext} from './stream-receiver.js'
 import {TopicReception} from './topic-reception.js'
 
+type ReceptionEndpoint = Pick<Endpoint, 'add' | 'environment' | 'instance' | 'network' | 'onDatagram' | 'onEvent'>
+
 /** A subscriber's side of multicast: receives each admitted topic, and hands its messages to the consumer. */
 export function attachReception(
-  endpoint: Endpoint,
+  endpoint: ReceptionEndpoint,
   admissions: SubscribedTopics,
   consumer: Consumer,
   onPiggyback: PiggybackHandler,
@@ -34,7 +36,7 @@ class Reception implements Tickable {
   private earliestMs = Infinity
 
   constructor(
-    private readonly endpoint: Endpoint,
+    private readonly endpoint: ReceptionEndpoint,
     private readonly admissions: SubscribedTopics,
     private readonly consumer: Consumer,
     onPiggyback: PiggybackHandler,

@@ -27,7 +27,7 @@ export interface AdminParts {
 }
 
 /** Answers the `topic` commands. */
-export function attachTopicAdmin(endpoint: Endpoint, parts: AdminParts): void {
+export function attachTopicAdmin(endpoint: Pick<Endpoint, 'name' | 'onRequest'>, parts: AdminParts): void {
   const {directory, replicator} = parts
 
   endpoint.onRequest(LIST_TOPICS, (now, _question, reply) => {
@@ -98,7 +98,7 @@ function describe(topic: string, directory: TopicDirectory): Description {
       .map(({name}) => name)
       .sort(),
     absent: directory.absent(topic),
-    primary: directory.groups.get(topic)?.primary?.name ?? null,
+    primary: directory.openTopics.get(topic)?.primary?.name ?? null,
     banned: settings.banned(topic).sort(),
   }
 }
@@ -124,7 +124,7 @@ function summarize(now: number, topic: string, {directory, monitor, relay, meter
       .filter((subscription) => relay.isCutOff(subscription))
       .map(({name}) => name)
       .sort(),
-    primary: directory.groups.get(topic)?.primary?.name ?? null,
+    primary: directory.openTopics.get(topic)?.primary?.name ?? null,
     messages,
     bytes,
     bytesPerSecond,

@@ -13,11 +13,11 @@ import {
 import type {DeliveryPolicy, Directory, DirectoryListener, Subscription} from '../api.js'
 import {TOPIC_COUNTERS} from '../counters.js'
 import {topicEvent} from '../events.js'
-import {TopicEvents} from '../topic-events.js'
+import type {TopicEvents} from '../topic-events.js'
 import {refuseByRule} from './admission.js'
 import {Expected} from './expected.js'
 import type {OpenTopic, RegisteredSubscriber} from './open-topic.js'
-import {OpenTopics} from './open-topics.js'
+import type {OpenTopics} from './open-topics.js'
 import type {Settings} from './settings.js'
 
 const REMINDER_MS = 1000
@@ -26,10 +26,8 @@ type GoneReason = Parameters<NonNullable<DirectoryListener['gone']>>[2]
 
 /** Who is on which topic, at the active broker. A subscription lasts only while the view lists its instance. */
 export class TopicDirectory implements Directory {
-  readonly groups: OpenTopics
   readonly expected: Expected
   private readonly registeredSubscribers = new Map<Instance, RegisteredSubscriber>()
-  private readonly events: TopicEvents
   private readonly listeners: DirectoryListener[] = []
   private readonly absentees = new Map<string, readonly string[]>()
   private phase: 'standby' | 'gathering' | 'serving' = 'standby'
@@ -38,12 +36,12 @@ export class TopicDirectory implements Directory {
   private occasions = 0
 
   constructor(
-    private readonly endpoint: Endpoint,
+    private readonly endpoint: Pick<Endpoint, 'environment' | 'instance' | 'name' | 'network' | 'timers'>,
     private readonly membership: Membership,
     readonly settings: () => Settings,
+    readonly openTopics: OpenTopics,
+    private readonly events: TopicEvents,
   ) {
-    this.groups = new OpenTopics(endpoint, settings)
-    this.events = new TopicEvents(endpoint)
     this.expected = new Expected(membership)
   }
 
@@ -63,11 +61,11 @@ export class TopicDirectory implements Directory {
   }
 
   attributes(topic: string): DeliveryPolicy {
-    return this.groups.attributes(topic)
+    return this.openTopics.attributes(topic)
   }
 
   subscribers(topic: string): readonly Subscription[] {
-    return this.groups.get(topic)?.subscribers() ?? []
+    return this.openTopics.get(topic)?.subscribers() ?? []
   }
 
   absent(topic: string): readonly string[] {
@@ -78,7 +76,7 @@ export class TopicDirectory implements Directory {
       .filter(({name, instance}) => !this.holds(instance, topic) && !this.settings().bar(topic, name, instance))
       .map(({name}) => name)
       .sort()
-    if (names.length > 0 || this.groups.get(topic)) this.absentees.set(topic, names)
+    if (names.length > 0 || this.openTopics.get(topic)) this.absentees.set(topic, names)
     return names
   }
 
@@ -92,11 +90,17 @@ export class TopicDirectory implements Directory {
 
   /** It has subscribers, somebody expected, or settings. */
   knows(topic: string): boolean {
-    return this.groups.get(topic) !== undefined || this.settings().topics.has(topic) || this.absent(topic).length > 0
+    return (
+      this.openTopics.get(topic) !== undefined || this.settings().topics.has(topic) || this.absent(topic).length > 0
+    )
   }
 
   topics(): string[] {
-    const named = [...this.groups.all().map(({topic}) => topic), ...this.expected.topics(), ...this.settings().topics]
+    const named = [
+      ...this.openTopics.all().map(({topic}) => topic),
+      ...this.expected.topics(),
+      ...this.settings().topics,
+    ]
     return [...new Set(named)].filter((topic) => this.knows(topic)).sort()
   }
 
@@ -109,7 +113,7 @@ export class TopicDirectory implements Directory {
   }
 
   wantsConnection({keepConnection, subscriptions}: RegisteredSubscriber): boolean {
-    return keepConnection || [...subscriptions.values()].some((it) => this.groups.get(it.topic)?.primary === it)
+    return keepConnection || [...subscriptions.values()].some((it) => this.openTopics.get(it.topic)?.primary === it)
   }
 
   disconnect(instance: Instance): void {
@@ -121,8 +125,8 @@ export class TopicDirectory implements Directory {
   admit(now: number, topic: string, request: RegisterRequest, address: Address): void {
     const {name, instance, keepConnection, maxBodyBytes, resumable, multicast, returning} = request
     if (this.holds(instance, topic)) return
-    const group = this.groups.open(topic)
-    const joinedGroup = multicast && group.attributes.address !== undefined
+    const openTopic = this.openTopics.open(topic)
+    const joinedGroup = multicast && openTopic.attributes.address !== undefined
     const subscription = {topic, name, instance, address, joinedGroup, maxBodyBytes, resumable}
     if (!this.registeredSubscribers.has(instance)) {
       this.registeredSubscribers.set(instance, {
@@ -134,8 +138,8 @@ export class TopicDirectory implements Directory {
       })
     }
     this.registeredSubscribers.get(instance)!.subscriptions.set(topic, subscription)
-    group.add(subscription)
-    group.primary ??= subscription
+    openTopic.add(subscription)
+    openTopic.primary ??= subscription
     this.absentees.delete(topic)
     if (!returning) this.report(now, topic, topicEvent('topic-joined', topic, subscription))
     for (const listener of this.listeners) listener.joined?.(now, subscription)
@@ -143,7 +147,7 @@ export class TopicDirectory implements Directory {
 
   /** Calls `done` once the subscription is gone. */
   beginLeaving(now: number, subscription: Subscription, done: (now: number) => void): void {
-    this.groups.get(subscription.topic)?.markLeaving(subscription)
+    this.openTopics.get(subscription.topic)?.markLeaving(subscription)
     const finishers = this.listeners.filter((listener) => listener.leaving)
     let unfinished = finishers.length + 1
     const finished = (at: number): void => {
@@ -163,28 +167,28 @@ export class TopicDirectory implements Directory {
   remove(now: number, subscription: Subscription, reason: GoneReason): void {
     const {topic, instance} = subscription
     const registered = this.registeredSubscribers.get(instance)
-    const group = this.groups.get(topic)
-    if (!group || registered?.subscriptions.get(topic) !== subscription) return
+    const openTopic = this.openTopics.get(topic)
+    if (!openTopic || registered?.subscriptions.get(topic) !== subscription) return
     registered.subscriptions.delete(topic)
     if (registered.subscriptions.size === 0) {
       this.registeredSubscribers.delete(instance)
       registered.stream?.close()
     }
-    group.remove(subscription)
+    openTopic.remove(subscription)
     this.absentees.delete(topic)
     if (reason === 'left') this.excuse(instance, topic)
     if (reason === 'left' || reason === 'evicted')
       this.report(now, topic, topicEvent(`topic-${reason}`, topic, subscription))
-    if (group.primary === subscription) this.replacePrimary(now, group)
+    if (openTopic.primary === subscription) this.replacePrimary(now, openTopic)
     for (const listener of this.listeners) listener.gone?.(now, subscription, reason)
-    if (group.size === 0) this.groups.close(group)
+    if (openTopic.size === 0) this.openTopics.close(openTopic)
   }
 
   appoint(now: number, subscription: Subscription): void {
-    const group = this.groups.get(subscription.topic)
-    if (!group?.isStaying(subscription) || group.primary === subscription) return
-    group.primary = subscription
-    this.announce(now, 'primary-changed', group.topic, subscription)
+    const openTopic = this.openTopics.get(subscription.topic)
+    if (!openTopic?.isStaying(subscription) || openTopic.primary === subscription) return
+    openTopic.primary = subscription
+    this.announce(now, 'primary-changed', openTopic.topic, subscription)
     if (!this.registeredSubscribers.get(subscription.instance)?.stream) this.remind(subscription.address)
   }
 
@@ -211,9 +215,9 @@ export class TopicDirectory implements Directory {
 
   settingsChanged(now: number): void {
     this.absentees.clear()
-    for (const group of this.groups.all()) {
-      const {topic} = group
-      if (this.groups.refresh(now, group))
+    for (const openTopic of this.openTopics.all()) {
+      const {topic} = openTopic
+      if (this.openTopics.refresh(now, openTopic))
         for (const listener of this.listeners) listener.attributesChanged?.(now, topic)
     }
     for (const {subscriptions} of this.registeredSubscribers.values()) {
@@ -239,14 +243,14 @@ export class TopicDirectory implements Directory {
 
   report(now: number, topic: string, event: TopicEvent): void {
     this.events.emit(now, topic, event)
-    const group = this.groups.get(topic)
-    if (group) this.groups.tell(now, group, event)
+    const openTopic = this.openTopics.get(topic)
+    if (openTopic) this.openTopics.tell(now, openTopic, event)
   }
 
-  private replacePrimary(now: number, group: OpenTopic): void {
-    group.primary = undefined
+  private replacePrimary(now: number, openTopic: OpenTopic): void {
+    openTopic.primary = undefined
     // Others may have gone in the same view change, and are about to be removed too.
-    const listed = group.subscribers().filter((it) => this.membership.member(it.name)?.instance === it.instance)
+    const listed = openTopic.subscribers().filter((it) => this.membership.member(it.name)?.instance === it.instance)
     const successor = listed.find(({name}) => this.membership.member(name)?.state === 'alive') ?? listed[0]
     if (successor) this.appoint(now, successor)
   }
@@ -264,7 +268,7 @@ export class TopicDirectory implements Directory {
     for (const cancel of this.timers) cancel()
     for (const {stream} of this.registeredSubscribers.values()) stream?.close()
     this.registeredSubscribers.clear()
-    for (const group of this.groups.all()) this.groups.close(group)
+    for (const openTopic of this.openTopics.all()) this.openTopics.close(openTopic)
     this.enter(now, 'standby')
   }
 

@@ -11,7 +11,7 @@ import type {Settings} from './settings.js'
 
 /** The broker's open topics: their addresses, the sockets on them, and the news that they owe. */
 export class OpenTopics implements Tickable {
-  private readonly groups = new Map<string, OpenTopic>()
+  private readonly byName = new Map<string, OpenTopic>()
   private readonly busy = new Set<OpenTopic>()
   private readonly counts: Counts<typeof TOPIC_COUNTERS>
   /** The addresses that open topics hold, so that no two share one. */
@@ -21,84 +21,84 @@ export class OpenTopics implements Tickable {
   private newsWritten = 0
 
   constructor(
-    private readonly endpoint: Endpoint,
+    private readonly endpoint: Pick<Endpoint, 'add' | 'clusterConfig' | 'environment' | 'network' | 'onDatagram'>,
     private readonly settings: () => Settings,
   ) {
     this.counts = endpoint.environment.counters.of(TOPIC_COUNTERS)
     endpoint.add(this)
     endpoint.onDatagram(TOPIC_NEWS_ACK, (_now, {topic, next}, from) => {
-      if (!this.groups.get(topic)?.feed.acknowledge(from.instance, next)) this.counts.newsIgnored++
+      if (!this.byName.get(topic)?.feed.acknowledge(from.instance, next)) this.counts.newsIgnored++
     })
   }
 
   get size(): number {
-    return this.groups.size
+    return this.byName.size
   }
 
   get(topic: string): OpenTopic | undefined {
-    return this.groups.get(topic)
+    return this.byName.get(topic)
   }
 
   all(): OpenTopic[] {
-    return [...this.groups.values()]
+    return [...this.byName.values()]
   }
 
   attributes(topic: string): DeliveryPolicy {
-    return this.groups.get(topic)?.attributes ?? this.resolve(topic)
+    return this.byName.get(topic)?.attributes ?? this.resolve(topic)
   }
 
   open(topic: string): OpenTopic {
-    const known = this.groups.get(topic)
+    const known = this.byName.get(topic)
     if (known) return known
     const {network} = this.endpoint
-    const group = new OpenTopic(topic, this.resolve(topic, true), this.newsWritten, (to, news, again) => {
+    const openTopic = new OpenTopic(topic, this.resolve(topic, true), this.newsWritten, (to, news, again) => {
       if (again) this.counts.newsResent++
       network.send(to, TOPIC_NEWS, news)
     })
-    this.groups.set(topic, group)
-    return group
+    this.byName.set(topic, openTopic)
+    return openTopic
   }
 
-  close(group: OpenTopic): void {
-    this.groups.delete(group.topic)
-    this.busy.delete(group)
-    this.pickedAddresses.delete(this.picked.get(group.topic)!)
-    this.picked.delete(group.topic)
-    this.listen(group, false)
+  close(openTopic: OpenTopic): void {
+    this.byName.delete(openTopic.topic)
+    this.busy.delete(openTopic)
+    this.pickedAddresses.delete(this.picked.get(openTopic.topic)!)
+    this.picked.delete(openTopic.topic)
+    this.listen(openTopic, false)
   }
 
   /** Joins or leaves the topic's group, on which claims are heard. */
-  listen(group: OpenTopic, wanted: boolean): void {
-    const address = wanted ? group.pollAddress() : undefined
-    if (address === group.listeningOn) return
+  listen(openTopic: OpenTopic, wanted: boolean): void {
+    const address = wanted ? openTopic.pollAddress() : undefined
+    if (address === openTopic.listeningOn) return
     if (address) this.endpoint.network.join(address)
-    if (group.listeningOn) this.endpoint.network.leave(group.listeningOn)
-    group.listeningOn = address
+    if (openTopic.listeningOn) this.endpoint.network.leave(openTopic.listeningOn)
+    openTopic.listeningOn = address
   }
 
-  tell(now: number, group: OpenTopic, item: FeedItem): void {
+  tell(now: number, openTopic: OpenTopic, item: FeedItem): void {
     this.newsWritten++
-    group.feed.append(now, item)
-    this.busy.add(group)
+    openTopic.feed.append(now, item)
+    this.busy.add(openTopic)
   }
 
   /** Takes up a change of settings, and says whether delivery is affected. */
-  refresh(now: number, group: OpenTopic): boolean {
-    const before = group.attributes
-    const after = this.resolve(group.topic, true)
+  refresh(now: number, openTopic: OpenTopic): boolean {
+    const before = openTopic.attributes
+    const after = this.resolve(openTopic.topic, true)
     if (JSON.stringify(before) === JSON.stringify(after)) return false
     // Sent before the switch, since the members are still on the old address.
-    this.tell(now, group, {type: 'terms', terms: after})
-    group.feed.flush(now)
-    group.attributes = after
-    this.listen(group, group.listeningOn !== undefined)
+    this.tell(now, openTopic, {type: 'terms', terms: after})
+    openTopic.feed.flush(now)
+    openTopic.attributes = after
+    this.listen(openTopic, openTopic.listeningOn !== undefined)
     return true
   }
 
   tick(now: number): void {
-    for (const group of this.busy) {
-      group.feed.tick(now)
-      if (group.feed.nextDeadline() === Infinity) this.busy.delete(group)
+    for (const openTopic of this.busy) {
+      openTopic.feed.tick(now)
+      if (openTopic.feed.nextDeadline() === Infinity) this.busy.delete(openTopic)
     }
   }
 

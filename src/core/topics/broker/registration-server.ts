@@ -27,7 +27,7 @@ interface Decision {
 
 /** Serves the streams on which subscribers join and leave. `onKept` gets whatever comes over a kept connection. */
 export function attachRegistrationServer(
-  endpoint: Endpoint,
+  endpoint: Pick<Endpoint, 'environment' | 'onStream' | 'timers'>,
   membership: Membership,
   directory: TopicDirectory,
   onKept: (now: number, message: Message) => void,
@@ -44,13 +44,13 @@ export function attachRegistrationServer(
 
   const decide = (request: RegisterRequest): Decision => {
     const decision: Decision = {allowed: [], refusals: []}
-    let topicCount = directory.groups.size
+    let topicCount = directory.openTopics.size
     for (const topic of new Set(request.topics)) {
-      const group = directory.groups.get(topic)
+      const openTopic = directory.openTopics.get(topic)
       const refusal = directory.holds(request.instance, topic)
         ? undefined
-        : (refuseSubscriber(directory.settings(), topic, request, group?.size ?? 0) ??
-          (!group && ++topicCount > LIMITS.topicsPerBroker ? tooManyTopics(topic) : undefined))
+        : (refuseSubscriber(directory.settings(), topic, request, openTopic?.size ?? 0) ??
+          (!openTopic && ++topicCount > LIMITS.topicsPerBroker ? tooManyTopics(topic) : undefined))
       if (refusal) decision.refusals.push({topic, failure: refusal.toJSON()})
       else decision.allowed.push(topic)
     }
@@ -71,7 +71,7 @@ export function attachRegistrationServer(
     const registered = directory.registered(request.instance)
     const keep = registered !== undefined && directory.wantsConnection(registered)
     const granted = allowed.map((topic) => {
-      const {attributes, feed} = directory.groups.get(topic)!
+      const {attributes, feed} = directory.openTopics.get(topic)!
       return {topic, terms: attributes, nextNews: feed.nextFor(request.instance)}
     })
     counts.registrations++

@@ -27,7 +27,7 @@ export class SettingsReplicator {
   private readonly waiters = new Set<(now: number) => void>()
 
   constructor(
-    private readonly endpoint: Endpoint,
+    private readonly endpoint: Pick<Endpoint, 'environment' | 'instance' | 'name' | 'network' | 'onRequest' | 'timers'>,
     private readonly membership: Membership,
     private readonly store: SettingsStore | undefined,
     private readonly onChange: (now: number) => void,

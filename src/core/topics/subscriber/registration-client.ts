@@ -9,7 +9,7 @@ import {is, type Message} from '../../wire/message.js'
 import {REFUSED} from '../../wire/messages/general.js'
 import {ACCEPT, ADMITTED, LEAVE, LEAVING, LEFT, OFFER, REGISTER, REGISTER_AGAIN} from '../../wire/messages/topics.js'
 import type {Admission} from '../api.js'
-import {Subscriptions} from './subscriptions.js'
+import {Subscriptions, type SubscriptionsEndpoint} from './subscriptions.js'
 
 const ATTEMPT_MS = 4000
 const FIRST_RETRY_MS = 50
@@ -50,7 +50,7 @@ export class RegistrationClient implements Leaver {
   private idle = true
 
   constructor(
-    private readonly endpoint: Endpoint,
+    private readonly endpoint: SubscriptionsEndpoint & Pick<Endpoint, 'warn'>,
     startMs: number,
     private readonly membership: Membership,
     private readonly lifecycle: Lifecycle,

@@ -7,6 +7,11 @@ import {TOPIC_COUNTERS} from '../counters.js'
 import {topicEvent} from '../events.js'
 import {TopicEvents} from '../topic-events.js'
 
+export type SubscriptionsEndpoint = Pick<
+  Endpoint,
+  'clusterConfig' | 'emit' | 'environment' | 'instance' | 'name' | 'network' | 'onDatagram' | 'timers'
+>
+
 interface TopicState {
   admission: Admission
   /** Undefined until the broker has confirmed the admission. */
@@ -22,7 +27,7 @@ export class Subscriptions implements SubscribedTopics {
 
   /** `onMissedNews`: the terms may have changed unseen. */
   constructor(
-    private readonly endpoint: Endpoint,
+    private readonly endpoint: SubscriptionsEndpoint,
     private readonly onMissedNews: (now: number) => void,
   ) {
     this.events = new TopicEvents(endpoint)
