@@ -30,6 +30,8 @@ export type CloseReason = 'ended' | 'reset' | 'refused' | 'unreachable' | 'timeo
 export interface StreamListener {
   opened?(now: number): void
   message(now: number, message: Message): void
+  /** A message of a type that this process does not know has been skipped. */
+  unknownMessage?(now: number): void
   /** There is room again after `send` returned false. */
   drained?(now: number): void
   /** Called once, unless this end closed the stream itself. */

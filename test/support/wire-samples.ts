@@ -36,6 +36,7 @@ function sampleOf(schema, random, texts = []) {
   const sample = (from) => {
     switch (from.type) {
       case 'object':
+      case 'loose_object':
         return Object.fromEntries(Object.entries(from.entries).map(([key, entry]) => [key, sample(entry)]))
       case 'array':
         return some(() => sample(from.item))

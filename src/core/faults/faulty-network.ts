@@ -132,6 +132,7 @@ function relay(listener: StreamListener, overrides: Partial<StreamListener>): St
   return {
     opened: (now) => listener.opened?.(now),
     message: (now, message) => listener.message(now, message),
+    unknownMessage: (now) => listener.unknownMessage?.(now),
     drained: (now) => listener.drained?.(now),
     closed: (now, reason) => listener.closed(now, reason),
     ...overrides,

@@ -18,6 +18,7 @@ import {Leader} from './leader/leader.js'
 import {silenceMs, type Timing} from './timing.js'
 import {type Source, Transport} from './transport/transport.js'
 import {LocalMeta} from './view/local-meta.js'
+import {MetaRepair} from './view/meta-repair.js'
 import {eventsBetween} from './view/view-events.js'
 import {ViewStore} from './view/view-store.js'
 
@@ -83,6 +84,7 @@ export class Ring implements Tickable {
     })
     const leadership = new Leader(context, store, detector, succession, joins)
     const report = new LocalMeta(context, store, leadership)
+    const metaRepair = new MetaRepair(context, store)
     const adapterWatch = new AdapterWatch(context, store, report)
     const heartbeats = new Heartbeats(context, store, detector, {
       silent: (now, adapter) => adapterWatch.doubt(now, adapter),
@@ -112,7 +114,18 @@ export class Ring implements Tickable {
     this.report = report
     this.heartbeats = heartbeats
     this.leaving = leaving
-    this.parts = [heartbeats, detector, succession, leadership, discovery, report, adapterWatch, leaving, transport]
+    this.parts = [
+      heartbeats,
+      detector,
+      succession,
+      leadership,
+      discovery,
+      report,
+      metaRepair,
+      adapterWatch,
+      leaving,
+      transport,
+    ]
   }
 
   /** Call before any input. Heartbeats keep the ticks coming, so a long gap means that this process stood still. */

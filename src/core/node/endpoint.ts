@@ -3,6 +3,7 @@ import type {Event, ObservedEvent} from '../events.js'
 import type {ClusterConfig, Environment, Network, Origin, Protocol, Stream, StreamListener, Tickable} from '../io.js'
 import {LIMITS} from '../limits.js'
 import type {Instance} from '../wire/fields.js'
+import {VERSION} from '../wire/levels.js'
 import type {Message, MessageType, RequestType} from '../wire/message.js'
 import {REFUSED} from '../wire/messages/general.js'
 import {Timers} from './timers.js'
@@ -125,6 +126,15 @@ export class Endpoint implements Protocol {
         if (owner) return owner.message(now, message)
         cancelIdleClose()
         owner = this.handOver(now, message, stream)
+      },
+      unknownMessage: () => {
+        if (owner) return
+        cancelIdleClose()
+        const message = `${this.name}, which runs muster ${VERSION}, does not know this request.`
+        refuse(
+          stream,
+          new MusterError('NOT_SERVED', message, ['If this command is of a later release, upgrade that member.']),
+        )
       },
       drained: (now) => owner?.drained?.(now),
       closed: (now, reason) => (owner ? owner.closed(now, reason) : cancelIdleClose()),

@@ -130,7 +130,10 @@ export class TlsStream implements Stream {
         continue
       }
       if (message) this.drops[message]++
-      if (message === 'unknownType') continue
+      if (message === 'unknownType') {
+        this.listener?.unknownMessage?.(now)
+        continue
+      }
       if (message === 'malformed') this.abort('reset')
       if (!this.ending) return
       this.closed = true

@@ -4,6 +4,7 @@ import type {CloseReason} from '../../core/io.js'
 import {LIMITS} from '../../core/limits.js'
 import {streamError} from '../../core/node/rpc.js'
 import type {Address} from '../../core/wire/address.js'
+import {LEVEL} from '../../core/wire/levels.js'
 import {type BodyOf, is} from '../../core/wire/message.js'
 import {EVENTS, EVENTS_KEEPALIVE_MS, WATCH} from '../../core/wire/messages/agent.js'
 import {REFUSED} from '../../core/wire/messages/general.js'
@@ -20,7 +21,7 @@ export interface Batch {
 export function watch(
   client: Client,
   to: Address,
-  question: BodyOf<typeof WATCH>,
+  question: Omit<BodyOf<typeof WATCH>, 'level'>,
   onBatch: (batch: Batch, now: number) => boolean,
 ): Promise<void> {
   const {network, timers} = client.endpoint
@@ -46,6 +47,6 @@ export function watch(
       },
       closed: finish,
     })
-    stream.send(WATCH, question)
+    stream.send(WATCH, {...question, level: LEVEL})
   })
 }

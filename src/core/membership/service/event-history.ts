@@ -3,21 +3,22 @@ import type {Stream} from '../../io.js'
 import {LIMITS} from '../../limits.js'
 import {type Endpoint, IGNORE} from '../../node/endpoint.js'
 import {EVENTS, EVENTS_KEEPALIVE_MS, WATCH} from '../../wire/messages/agent.js'
+import {eventsFor} from '../../wire/older-peers.js'
 import type {Membership} from '../api.js'
 
 /** Keeps the latest events, and serves them to clients that ask or follow. */
 export function attachEventHistory(endpoint: Endpoint, membership: Membership): void {
   const history: {readonly atMs: number; readonly observedEvent: ObservedEvent}[] = []
   let forgottenUpToMs = -Infinity
-  /** For each follower, the batches sent since it last kept up. */
-  const followers = new Map<Stream, number>()
+  /** `behind` counts the batches sent since the follower last kept up. */
+  const followers = new Map<Stream, {readonly level: number; behind: number}>()
 
   const send = (stream: Stream, events: readonly ObservedEvent[], cutShort?: boolean): boolean =>
     stream.send(EVENTS, {events, cutShort, fromActiveBroker: membership.activeBroker()?.instance === endpoint.instance})
   const feed = (stream: Stream, events: readonly ObservedEvent[]): void => {
-    const behind = send(stream, events) ? 0 : followers.get(stream)! + 1
-    followers.set(stream, behind)
-    if (behind < LIMITS.eventHistory) return
+    const follower = followers.get(stream)!
+    follower.behind = send(stream, eventsFor(follower.level, events)) ? 0 : follower.behind + 1
+    if (follower.behind < LIMITS.eventHistory) return
     followers.delete(stream)
     stream.close()
   }
@@ -33,15 +34,15 @@ export function attachEventHistory(endpoint: Endpoint, membership: Membership): 
     if (history.push({atMs: now, observedEvent}) > LIMITS.eventHistory) forgottenUpToMs = history.shift()!.atMs
     for (const stream of followers.keys()) feed(stream, [observedEvent])
   })
-  endpoint.onStream(WATCH, (now, {sinceMs, follow}, stream) => {
+  endpoint.onStream(WATCH, (now, {sinceMs, follow, level}, stream) => {
     const fromMs = now - (sinceMs ?? Infinity)
     const recent = history.filter(({atMs}) => atMs > fromMs).map(({observedEvent}) => observedEvent)
-    send(stream, recent, forgottenUpToMs > fromMs)
+    send(stream, eventsFor(level, recent), forgottenUpToMs > fromMs)
     if (!follow) {
       stream.close()
       return IGNORE
     }
-    followers.set(stream, 0)
+    followers.set(stream, {level, behind: 0})
     keepAlive(now, stream)
     return {message() {}, closed: () => followers.delete(stream)}
   })

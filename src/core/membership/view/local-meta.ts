@@ -1,15 +1,16 @@
 import type {Tickable} from '../../io.js'
-import {BULLETIN, PROCLAIM} from '../../wire/messages/ring.js'
+import {BULLETIN, PROCLAIM, RESEND_META} from '../../wire/messages/ring.js'
 import type {MemberMeta} from '../../wire/messages/ring-fields.js'
 import type {Context} from '../context.js'
 import {proclaimMs} from '../join/discovery.js'
 import type {Leader} from '../leader/leader.js'
+import {isStripped, keepsNewFields} from './release.js'
 import type {ViewStore} from './view-store.js'
 
 /** At 30% loss, this many in a row go missing about once a week. */
 const PROCLAIMS_MISSED_WHEN_DEAF = 11
 
-/** Keeps this member's bulletin, and repeats it to the leader until the view has it. */
+/** Keeps this member's metadata, and repeats it to the leader until the view has it. */
 export class LocalMeta implements Tickable {
   bulletin: MemberMeta
   private sendAtMs = Infinity
@@ -26,8 +27,12 @@ export class LocalMeta implements Tickable {
       this.expectMulticast(now)
       if (this.bulletin.deaf) this.amend(now, {deaf: false})
     })
+    context.transport.on(RESEND_META, (now, {to, edition}) => {
+      if (to === context.instance && edition === this.bulletin.edition) this.reissue(now, this.bulletin)
+    })
     store.onStep((now, {earlier, view}) => {
       if (earlier === view || earlier.stamp.leader !== view.stamp.leader) this.expectMulticast(now)
+      if (this.isKnown && isStripped(store.self) && keepsNewFields(view)) this.reissue(now, this.bulletin)
       if (!this.isKnown) this.sendAtMs = Math.min(this.sendAtMs, now)
     })
   }
@@ -38,9 +43,7 @@ export class LocalMeta implements Tickable {
 
   amend(now: number, change: Partial<Omit<MemberMeta, 'edition'>>): void {
     const amended = {...this.bulletin, ...change}
-    if (JSON.stringify(amended) === JSON.stringify(this.bulletin)) return
-    this.bulletin = {...amended, edition: amended.edition + 1}
-    this.sendAtMs = now
+    if (JSON.stringify(amended) !== JSON.stringify(this.bulletin)) this.reissue(now, amended)
   }
 
   /** The leader proclaims at a steady pace, which shows whether multicast still arrives. */
@@ -62,6 +65,11 @@ export class LocalMeta implements Tickable {
 
   nextDeadline(): number {
     return Math.min(this.sendAtMs, this.deafAtMs)
+  }
+
+  private reissue(now: number, meta: MemberMeta): void {
+    this.bulletin = {...meta, edition: meta.edition + 1}
+    this.sendAtMs = now
   }
 
   private goDeaf(now: number): void {

@@ -2,6 +2,7 @@
 // the metadata. So each level counts editions from a base of its own, and the level survives any leader.
 import {FIRST_LEVEL, impliedVersion} from '../../wire/levels.js'
 import type {MemberEntry} from '../../wire/messages/ring-fields.js'
+import type {View} from './view.js'
 
 const EDITIONS_PER_LEVEL = 2 ** 32
 
@@ -21,4 +22,9 @@ export function versionOf(entry: MemberEntry): string | null {
 /** The entry has come through a member of level 1, so its newer fields are unknown rather than empty. */
 export function isStripped(entry: MemberEntry): boolean {
   return versionOf(entry) === null
+}
+
+/** Whether this view's leader passes on the fields that came after level 1. */
+export function keepsNewFields({leader}: View): boolean {
+  return leader !== undefined && levelOf(leader) > FIRST_LEVEL
 }

@@ -90,7 +90,7 @@ export class Subscriptions implements SubscribedTopics {
     for (const item of first <= state.nextNews ? items.slice(state.nextNews - first) : []) {
       state.nextNews++
       if (item.type === 'terms') this.take(now, topic, state.admission.broker, item.terms)
-      else this.events.emit(now, topic, item)
+      else if (item.type !== 'unknown') this.events.emit(now, topic, item)
     }
     if (state.acknowledging) return
     state.acknowledging = true

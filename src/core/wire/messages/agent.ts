@@ -33,8 +33,10 @@ export const MEMBERS = defineRequest(
     view: stamp,
     leader: field.name,
     broker: v.nullable(field.name),
-    members: field.list(v.object({...listed, state: v.picklist(['alive', 'stalled']), uptimeMs: field.millis})),
-    departed: field.list(v.object({...listed, cause: v.union([cause, v.literal('left')])})),
+    members: field.list(
+      v.object({...listed, state: field.choice(['alive', 'stalled'], 'stalled'), uptimeMs: field.millis}),
+    ),
+    departed: field.list(v.object({...listed, cause: v.union([v.literal('left'), cause])})),
   }),
 )
 export type MemberList = BodyOf<typeof MEMBERS.answer>
@@ -101,12 +103,16 @@ const observedEvent = v.variant('type', [
 ])
 
 /** Opens a stream of EVENTS: first the history, then with `follow` each new event, and an empty batch as a sign of life. */
-export const WATCH = defineControl(58, 'WATCH', v.object({sinceMs: v.nullable(field.millis), follow: v.boolean()}))
+export const WATCH = defineControl(
+  58,
+  'WATCH',
+  v.object({sinceMs: v.nullable(field.millis), follow: v.boolean(), level: field.level}),
+)
 export const EVENTS = defineControl(
   59,
   'EVENTS',
   v.object({
-    events: field.list(observedEvent),
+    events: field.readableItems(observedEvent),
     fromActiveBroker: v.boolean(),
     /** Some of the events that were asked for have been forgotten. */
     cutShort: v.optional(v.boolean()),

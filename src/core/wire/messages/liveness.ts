@@ -73,9 +73,11 @@ export const PROBE = defineRequest(
   v.object({
     quorum: field.count,
     registered: field.count,
-    responders: field.list(v.object({name: field.name, via: v.picklist(['udp', 'tcp']), rttMs: field.millis})),
+    responders: field.list(v.object({name: field.name, via: field.choice(['udp', 'tcp'], 'udp'), rttMs: field.millis})),
     /** Empty unless it was a roll call. */
-    missing: field.list(v.object({name: field.name, reason: v.picklist(['absent', 'failed', 'left', 'timeout'])})),
+    missing: field.list(
+      v.object({name: field.name, reason: field.choice(['absent', 'failed', 'left', 'timeout'], 'failed')}),
+    ),
     claims: field.count,
     attempts: field.count,
     elapsedMs: field.millis,

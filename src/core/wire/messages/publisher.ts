@@ -4,6 +4,7 @@ import * as v from 'valibot'
 import {LIMITS} from '../../limits.js'
 import * as field from '../fields.js'
 import {type BodyOf, defineControl, defineMessage} from '../message.js'
+import {asHandlerFailure} from '../older-peers.js'
 import {MAX_LENGTH_BYTES, measurePayloads} from '../payloads.js'
 
 export const MAX_CHUNK_BYTES = 64 * 1024
@@ -17,11 +18,12 @@ const counter = v.pipe(count, v.maxValue(2 ** 47))
 /** The process's instance and eight more hex digits, since one process may publish many times. */
 export const publisherId = v.pipe(v.string(), v.regex(/^[\da-f]{40}$/))
 
-export const lapse = v.variant('reason', [
+const knownLapse = v.variant('reason', [
   v.object({reason: v.picklist(['left', 'absent', 'failed', 'timeout', 'pending'])}),
   v.object({reason: v.literal('write-failed'), error: v.string()}),
   v.object({reason: v.literal('handler-failed'), exitCode: v.nullable(v.number()), stderrTail: v.string()}),
 ])
+export const lapse = field.orStandIn(knownLapse, v.object({reason: v.string()}), asHandlerFailure)
 
 const share = v.union([
   v.object({percent: v.pipe(v.number(), v.minValue(0), v.maxValue(100))}),
@@ -31,7 +33,7 @@ const share = v.union([
 /** Whom a message launched now is meant for, and who is expected but will not get it. */
 const rollCall = v.object({
   present: list(v.object({name, instance: field.instance})),
-  missing: list(v.object({name, reason: v.picklist(['absent', 'timeout'])})),
+  missing: list(v.object({name, reason: field.choice(['absent', 'timeout'], 'absent')})),
   require: share,
 })
 export type RecipientSet = v.InferOutput<typeof rollCall>

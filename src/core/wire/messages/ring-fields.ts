@@ -4,11 +4,11 @@ import * as field from '../fields.js'
 
 /** A time on the ring's clock, which its leader keeps and which means nothing outside that ring. */
 export const ringTime = v.pipe(v.number(), v.finite())
-export const cause = v.picklist(['crashed', 'stalled', 'unreachable'])
-export const detector = v.picklist(['not-your-neighbor', 'proclaim', 'check', 'merge'])
+export const cause = field.choice(['crashed', 'stalled', 'unreachable'], 'unreachable')
+export const detector = field.choice(['not-your-neighbor', 'proclaim', 'check', 'merge'], 'check')
 export const tags = v.record(v.string(), v.string())
 export const adapters = v.pipe(
-  field.list(v.object({name: v.string(), address: field.address})),
+  field.list(field.passedOn({name: v.string(), address: field.address})),
   v.check((all) => all.length > 0),
 )
 
@@ -17,7 +17,7 @@ export const stamp = v.object({leader: field.instance, number: field.count})
 export type ViewId = v.InferOutput<typeof stamp>
 
 /** What a member says of itself and may change. The highest edition holds. */
-export const bulletin = v.object({
+export const bulletin = field.passedOn({
   /** Also tells the member's level: see `levelOf`. */
   edition: field.count,
   version: v.optional(field.version),
@@ -32,14 +32,14 @@ export const bulletin = v.object({
 export type MemberMeta = Readonly<v.InferOutput<typeof bulletin>>
 
 /** The latest run of one name, present or departed. */
-export const entry = v.object({
+export const entry = field.passedOn({
   name: field.name,
   role: field.role,
   instance: field.instance,
   adapters,
   tags,
   bulletin,
-  state: v.picklist(['alive', 'stalled', 'failed', 'left']),
+  state: field.choice(['alive', 'stalled', 'failed', 'left'], 'stalled'),
   cause: v.nullable(cause),
   /** Counts this run's changes of state. */
   revision: field.count,
@@ -60,7 +60,43 @@ export const entry = v.object({
 })
 export type MemberEntry = Readonly<v.InferOutput<typeof entry>>
 
-const heading = {stamp, broker: v.nullable(field.instance), entries: field.list(entry)}
+/** The discard port of no host. */
+const NO_ADDRESS = '0.0.0.0:9'
+
+const outline = v.object({
+  name: field.name,
+  instance: field.instance,
+  role: v.fallback(field.role, 'agent'),
+  tags: v.fallback(tags, {}),
+  bulletin: v.fallback(bulletin, {edition: 0, topics: [], keys: [], downAdapters: [], deaf: false, faulty: false}),
+  changedAtMs: ringTime,
+})
+
+/**
+ * An entry that this release cannot read, as for an address of a new kind, is listed as unreachable. To drop it would
+ * hide a member from receipts, and to drop its view would freeze this one.
+ */
+function unreachableEntry(known: v.InferOutput<typeof outline>): MemberEntry {
+  return {
+    ...known,
+    adapters: [{name: 'unknown', address: NO_ADDRESS}],
+    state: 'failed',
+    cause: 'unreachable',
+    revision: 0,
+    seniority: 0,
+    startedAtMs: known.changedAtMs,
+    restarts: 0,
+    restartedAtMs: [],
+    retired: [],
+    unburied: [],
+    detectedBy: 'check',
+    witness: null,
+    reborn: false,
+  }
+}
+
+const entries = field.list(field.orStandIn(entry, outline, unreachableEntry))
+const heading = {stamp, broker: v.nullable(field.instance), entries}
 
 export const snapshot = v.object({...heading, lineage: field.list(stamp), clockMs: ringTime})
 export type Snapshot = v.InferOutput<typeof snapshot>

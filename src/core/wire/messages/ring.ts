@@ -1,4 +1,4 @@
-// Codes 16–47. `to` names the instance that a message is meant for, which makes it worthless to any later run.
+// Codes 6 and 16–47. `to` names the instance that a message is meant for, which makes it worthless to any later run.
 import * as v from 'valibot'
 
 import * as field from '../fields.js'
@@ -49,6 +49,8 @@ export const DEATH = defineControl(
 )
 
 export const BULLETIN = defineControl(31, 'BULLETIN', bulletin)
+/** Since level 2. The sender's view holds that edition of the receiver's metadata stripped. */
+export const RESEND_META = defineControl(6, 'RESEND_META', v.object({to, edition: field.count}))
 /** With `asks`, the sender awaits a FAREWELL from this receiver, or a LEAVE if that one is going too. */
 export const LEAVE = defineControl(32, 'LEAVE', v.object({asks: v.boolean()}))
 export const FAREWELL = defineControl(33, 'FAREWELL', v.object({to}))

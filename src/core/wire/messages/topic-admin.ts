@@ -17,7 +17,7 @@ export const setting = v.object({
 })
 export type Setting = v.InferOutput<typeof setting>
 
-const settings = v.object({settings: field.list(setting)})
+const settings = v.object({settings: field.readableItems(setting)})
 /** Two brokers swap all that they have stored. */
 export const SHARE_SETTINGS = defineRequest(90, 'SHARE_SETTINGS', settings, settings)
 
@@ -53,7 +53,7 @@ export const UNBAN = defineRequest(98, 'UNBAN', v.object(whom), v.object({unbann
 const summary = v.object({
   topic: field.topic,
   address: v.nullable(field.address),
-  status: v.picklist(['live', 'idle', 'unknown']),
+  status: field.choice(['live', 'idle', 'unknown'], 'unknown'),
   quorum: v.optional(field.count, 1),
   subscribers: field.list(v.object({name: field.name, connected: v.boolean(), lagBytes: v.number(), loss: v.number()})),
   absent: field.list(field.name),

@@ -23,9 +23,9 @@ const terms = v.object({
   /** Infinity for no cap. */
   rateBytesPerSecond: positive,
   reliable: v.boolean(),
-  outOfOrder: v.picklist(['buffer', 'drop']),
-  ack: v.picklist(['each', 'cumulative']),
-  replication: v.picklist(['multicast', 'unicast']),
+  outOfOrder: field.choice(['buffer', 'drop'], 'buffer'),
+  ack: field.choice(['each', 'cumulative'], 'cumulative'),
+  replication: field.choice(['multicast', 'unicast'], 'multicast'),
 })
 export type DeliveryPolicy = v.InferOutput<typeof terms>
 
@@ -77,11 +77,14 @@ const newsItem = v.union([topicEvent, v.object({type: v.literal('terms'), terms}
 export type TopicEvent = v.InferOutput<typeof topicEvent>
 export type FeedItem = v.InferOutput<typeof newsItem>
 
+/** News that this release cannot read keeps its place, since items are numbered by position. */
+const anyNews = field.orStandIn(newsItem, v.object({type: v.string()}), () => ({type: 'unknown' as const}))
+
 /** Items numbered from `first`. The broker no longer has those before `oldest`. */
 export const TOPIC_NEWS = defineControl(
   88,
   'TOPIC_NEWS',
-  v.object({topic: field.topic, oldest: field.count, first: field.count, items: field.list(newsItem)}),
+  v.object({topic: field.topic, oldest: field.count, first: field.count, items: field.list(anyNews)}),
 )
 export type TopicUpdate = BodyOf<typeof TOPIC_NEWS>
 export const TOPIC_NEWS_ACK = defineControl(89, 'TOPIC_NEWS_ACK', v.object({topic: field.topic, next: field.count}))
