@@ -1,3 +1,3 @@
 import {sharingCase} from '../support/tcp-contenders.js'
 
-export default sharingCase('A TCP flow on the same bottleneck, with 50ss', 5)
+export default sharingCase('A TCP flow on the same bottleneck, with 5% loss', 5)
