@@ -4,6 +4,7 @@ import type {Endpoint} from '../core/node/endpoint.js'
 import type {Leaver} from '../core/node/lifecycle.js'
 import type {AgentSettings} from '../core/roles/agent.js'
 import {type AssembledMember, attachMember, type MemberAssembly} from '../core/roles/member.js'
+import {LEVEL} from '../core/wire/levels.js'
 import type {Start} from './process.js'
 
 /** Assembles a member as the program does, with an agent's settings where none are given. */
@@ -24,6 +25,7 @@ function simulatedFacts(endpoint: Endpoint): HostFacts {
     hostInfo: () => ({
       name: endpoint.name,
       version: 'simulated',
+      level: LEVEL,
       interface: endpoint.network.adapters[0]!.name,
       multicast: endpoint.clusterConfig.multicast ?? null,
       keys: endpoint.environment.keyring.fingerprints(),

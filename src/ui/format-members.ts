@@ -1,4 +1,5 @@
 import {byName} from '../core/names.js'
+import {VERSION} from '../core/wire/levels.js'
 import type {DepartedMember, ListedMember, MembersReport} from '../runtime/operations/members-report.js'
 import type {MemberConditions} from '../runtime/operations/members-verdict.js'
 import {shortInstance} from './format-event.js'
@@ -16,6 +17,14 @@ function notes(row: Row, {leader, broker, members}: MembersReport): string {
   const standsBy =
     row.role === 'broker' && broker !== null && row.name !== broker && members.some(({name}) => name === broker)
   return [row.name === leader && 'leader', standsBy && 'standby', ...down].filter(Boolean).join(', ')
+}
+
+function releaseOf({version, level}: Row): string | null {
+  return version ?? (level === null ? null : `level ${level}`)
+}
+
+function runsAnotherRelease({version}: Row): boolean {
+  return version !== null && version !== VERSION
 }
 
 function columnsFor(report: MembersReport, rows: readonly Row[]): Column<Row>[] {
@@ -36,6 +45,7 @@ function columnsFor(report: MembersReport, rows: readonly Row[]): Column<Row>[] 
     {name: 'tags', cell: tags, extra: unlessAny(tags), spare: true},
     // Of interest while a key is being rotated.
     {name: 'keys', cell: ({keys}) => keys.join(','), extra: unlessAny(({keys}) => keys.length > 1)},
+    {name: 'version', cell: releaseOf, extra: !report.members.some(runsAnotherRelease)},
     {name: 'adapters', cell: ({adapters}) => adapters.map(({name}) => name).join(','), extra: true},
     {name: 'notes', cell: (row) => notes(row, report)},
   ]

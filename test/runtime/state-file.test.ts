@@ -55,3 +55,14 @@ test('names that look alike, or like paths, get files of their own inside the fo
   expect([dirname(folder), readdirSync(folder).length]).toEqual([root, brokers.length])
   expect((await readStateFolder(folder)).map(({key}) => key).sort()).toEqual(brokers.toSorted())
 })
+
+test('an attribute of a later release is kept, but not where release 0.1.0 would meet it', async () => {
+  const folder = scratch()
+  const path = statePath(folder, 'broker')
+  const [known, later] = ['quorum', 'colour'].map((key) => ({topic: 't', kind: 'attribute', key, value: '2', stamp: 1}))
+  await writeStateFile(path, [later, known])
+  expect(await readStateFile(path)).toEqual([known])
+  expect(await readStateFolder(folder)).toEqual([known, later])
+  await writeStateFile(path, [known])
+  expect(await readStateFolder(folder)).toEqual([known])
+})

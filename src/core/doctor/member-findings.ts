@@ -124,7 +124,11 @@ export function memberFindings(evidence: Evidence): Finding[] {
     ...splitFindings(evidence),
     ...brokerFindings(evidence),
     ...disagreement(described, 'multicast', ['GROUPS_DIFFER', 'Multicast groups', 'Give all the same --multicast.']),
-    ...disagreement(described, 'version', ['VERSIONS_DIFFER', 'Versions', 'Finish the upgrade on every host.']),
+    ...disagreement(described, 'version', [
+      'VERSIONS_DIFFER',
+      'Versions',
+      'Finish the upgrade on every host. Until then, what an older member cannot do is refused.',
+    ]),
     ...bufferFindings(described.slice(1), wantedBufferBytes),
     ...clockFindings(members),
   ]

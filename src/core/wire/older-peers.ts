@@ -16,6 +16,12 @@ const FIRST_REASONS: ReadonlySet<string> = new Set([
   'handler-failed',
 ])
 
+const FIRST_ATTRIBUTES: ReadonlySet<string> = new Set([
+  ...['quorum', 'poll-interval', 'poll-window', 'poll', 'response', 'connected', 'escalate-after', 'address'],
+  ...['require', 'window', 'ack-timeout', 'priority', 'rate', 'reliable', 'out-of-order', 'ack', 'replication'],
+  ...['allow-subscribe', 'allow-publish', 'max-subscribers'],
+])
+
 export interface HandlerFailure {
   readonly reason: 'handler-failed'
   readonly exitCode: null
@@ -36,6 +42,11 @@ export function failureFor<Failure extends {readonly reason: string}>(
   failure: Failure,
 ): Failure | HandlerFailure {
   return level > FIRST_LEVEL || FIRST_REASONS.has(failure.reason) ? failure : asHandlerFailure(failure)
+}
+
+/** Release 0.1.0 refuses to start if its state file holds such a setting. */
+export function isNewerSetting({kind, key}: {readonly kind: string; readonly key: string}): boolean {
+  return kind === 'attribute' && !FIRST_ATTRIBUTES.has(key)
 }
 
 /** The nearest old reason to any new one: it is final, so nothing is sent again, and it has room for the real word. */

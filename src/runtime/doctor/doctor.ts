@@ -36,6 +36,7 @@ export interface MemberDiagnosis extends Record<PathKind, {readonly to: PathStat
   readonly name: string
   readonly address: string
   readonly version: string | null
+  readonly level: number | null
   readonly keys: readonly string[] | null
   /** The largest packet tried that passed whole on all its paths. */
   readonly pathMtu: number | null
@@ -196,6 +197,7 @@ function describeMember(member: Participant, paths: readonly Path[]): MemberDiag
     name,
     address,
     version: hostInfo?.version ?? null,
+    level: hostInfo?.level ?? null,
     keys: hostInfo?.keys ?? null,
     multicast: directions('multicast'),
     udp: directions('udp'),

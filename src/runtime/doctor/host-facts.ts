@@ -1,13 +1,8 @@
-import {createRequire} from 'node:module'
-
 import type {HostFacts} from '../../core/doctor/service.js'
 import {portOf} from '../../core/wire/address.js'
+import {LEVEL, VERSION} from '../../core/wire/levels.js'
 import type {Host} from '../host.js'
 import {kernelText} from '../net/interfaces.js'
-
-export function musterVersion(): string {
-  return (createRequire(import.meta.url)('muster-cli/package.json') as {version: string}).version
-}
 
 /** Node cannot forbid fragmentation, so a probe that was split up shows only in the kernel's count. */
 function fragmentations(): number {
@@ -27,14 +22,13 @@ function overflows(ports: readonly number[]): number {
 }
 
 export function hostFacts({endpoint, setup, sockets}: Host): HostFacts {
-  // Read now: after an upgrade in place, the file no longer describes what is running.
-  const version = musterVersion()
   const {multicast = null} = setup.clusterConfig
   return {
     fragmentations,
     hostInfo: () => ({
       name: endpoint.name,
-      version,
+      version: VERSION,
+      level: LEVEL,
       interface: setup.interfaces[0]!.name,
       multicast,
       keys: setup.keyring.fingerprints(),

@@ -1,6 +1,7 @@
 import {createHash} from 'node:crypto'
+import {existsSync} from 'node:fs'
 import {readdir, readFile, stat} from 'node:fs/promises'
-import {join, resolve} from 'node:path'
+import {basename, dirname, join, resolve} from 'node:path'
 
 import * as v from 'valibot'
 
@@ -8,12 +9,16 @@ import {MusterError} from '../../core/errors.js'
 import {LIMITS} from '../../core/limits.js'
 import {faultIn} from '../../core/topics/broker/settings.js'
 import {type Setting, setting} from '../../core/wire/messages/topic-admin.js'
+import {isNewerSetting} from '../../core/wire/older-peers.js'
 import {removeAbandonedDrafts, writeAtomically} from './atomic-write.js'
 
 const FORMAT = 'muster-broker-state'
 const VERSION = 1
 /** Two brokers that were each at the limit may have merged since. */
 const LARGEST_FILE_BYTES = 4 * LIMITS.brokerStateBytes
+
+/** Release 0.1.0 reads every `*.json` in the state folder and refuses what it does not know, but enters no subfolder. */
+const NEWER_SETTINGS = 'settings'
 
 const header = v.object({format: v.literal(FORMAT), version: v.pipe(v.number(), v.integer(), v.minValue(1))})
 const body = v.object({settings: v.array(setting)})
@@ -35,6 +40,10 @@ export function statePath(folder: string, broker: string): string {
 
 /** Reads every broker's file, since a default name, and with it the file, may differ from the last run's. */
 export async function readStateFolder(folder: string): Promise<Setting[]> {
+  return [...(await readFilesIn(folder)), ...(await readFilesIn(join(folder, NEWER_SETTINGS)))]
+}
+
+async function readFilesIn(folder: string): Promise<Setting[]> {
   const files = await readdir(folder).catch((error: NodeJS.ErrnoException) => {
     if (error.code === 'ENOENT') return []
     throw unreadable(folder, error)
@@ -70,7 +79,16 @@ export async function readStateFile(path: string): Promise<Setting[]> {
   return parsed.output.settings
 }
 
+/** Attributes that came after release 0.1.0 go in a file of the same name in a subfolder. */
 export async function writeStateFile(path: string, settings: readonly Setting[]): Promise<void> {
+  const newer = settings.filter(isNewerSetting)
+  const older = settings.filter((it) => !isNewerSetting(it))
+  const newerPath = join(dirname(path), NEWER_SETTINGS, basename(path))
+  if (newer.length > 0 || existsSync(newerPath)) await writeSettings(newerPath, newer)
+  await writeSettings(path, older)
+}
+
+async function writeSettings(path: string, settings: readonly Setting[]): Promise<void> {
   const lines = settings.map((it) => JSON.stringify(it)).join(',\n')
   try {
     await writeAtomically(path, `{"format":"${FORMAT}","version":${VERSION},"settings":[\n${lines}\n]}\n`)

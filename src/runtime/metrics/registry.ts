@@ -4,8 +4,8 @@ import type {Membership} from '../../core/membership/api.js'
 import type {Endpoint} from '../../core/node/endpoint.js'
 import {DROP_COUNTERS} from '../../core/wire/counters.js'
 import type {Role} from '../../core/wire/fields.js'
+import {VERSION} from '../../core/wire/levels.js'
 import type {Summary} from '../../core/wire/messages/topic-admin.js'
-import {musterVersion} from '../doctor/host-facts.js'
 import {monotonicMs} from '../net/driver.js'
 import {EventCounts} from './event-counts.js'
 
@@ -28,7 +28,6 @@ const snakeCase = (name: string): string => name.replace(/[A-Z]/g, (capital) => 
 /** Reads a member's state at each scrape, so that a member or topic that is gone leaves no series behind. */
 export class Metrics {
   private readonly process = new Registry()
-  private readonly version = musterVersion()
   private readonly events = new EventCounts()
   private watched: Watched | undefined
 
@@ -61,7 +60,7 @@ export class Metrics {
     ]
     const expected = [...members, ...departed.filter(({cause}) => cause !== 'left')]
     const {cluster} = endpoint.clusterConfig
-    page.gauge('info', 'Who this member is.', [[{cluster, name: endpoint.name, role, version: this.version}, 1]])
+    page.gauge('info', 'Who this member is.', [[{cluster, name: endpoint.name, role, version: VERSION}, 1]])
     page.gauge('leader', 'Whether this member leads the ring.', [[{}, membership.isLeader()]])
     page.gauge('broker_available', 'Whether the view names an active broker that is not stalled.', [
       [{}, membership.activeBroker()?.state === 'alive'],

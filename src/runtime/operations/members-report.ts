@@ -14,6 +14,9 @@ interface Listed {
   /** Fingerprints of the keys that it accepts; it sends with the first. */
   readonly keys: readonly string[]
   readonly adapters: readonly {readonly name: string; readonly address: string; readonly up: boolean}[]
+  /** Its release of muster, and what that can do on the wire. Each is null when it could not be learnt. */
+  readonly version: string | null
+  readonly level: number | null
 }
 
 export interface ListedMember extends Listed {
@@ -40,11 +43,13 @@ export interface MissingMember {
 export interface MembersReport {
   readonly cluster: string
   readonly list: ListKind
-  /** Who answered. This and the next three are null for a passive listener. */
+  /** Who answered. This and the next four are null for a passive listener. */
   readonly from: string | null
   readonly view: {readonly leader: string; readonly number: number} | null
   readonly leader: string | null
   readonly broker: string | null
+  /** The cluster's level: the lowest of its members'. */
+  readonly level: number | null
   /** Sorted by name, which is also the ring's order: each sends heartbeats to the next. */
   readonly members: readonly ListedMember[]
   readonly departed: readonly DepartedMember[]

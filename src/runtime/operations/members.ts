@@ -1,11 +1,14 @@
 import {MusterError} from '../../core/errors.js'
+import {listedLevels} from '../../core/membership/service/listed-levels.js'
 import {resolveTiming} from '../../core/membership/timing.js'
 import {byName} from '../../core/names.js'
+import {lowestLevel} from '../../core/wire/levels.js'
 import {FORGET, type MemberList, MEMBERS, ROSTER, type RosterLists} from '../../core/wire/messages/agent.js'
 import {type Client, keepTrying, withClient} from '../client.js'
 import type {MemberOptions} from '../member.js'
 import type {ClusterOptions} from '../setup.js'
 import {askMemberList, findPresent} from './member-list.js'
+import {withReleases} from './member-releases.js'
 import type {DepartedMember, ListedMember, ListKind, MembersReport} from './members-report.js'
 import {checkConditions, judge, type Listing, type MemberConditions} from './members-verdict.js'
 
@@ -50,7 +53,7 @@ export async function askMembers(client: Client, options: MembersOptions): Promi
   const {list = 'ring', from, adapter = null, tags = {}} = options
   let memberList = await askMemberList(client, from === undefined ? adapter : null)
   if (from !== undefined) memberList = await askMemberItself(client, memberList, from, adapter)
-  const listing = toListing(client.endpoint.clusterConfig.cluster, memberList)
+  const listing = toListing(client.endpoint.clusterConfig.cluster, await withReleases(client, memberList))
   if (list !== 'ring') {
     const keeper = findPresent(memberList, from ?? memberList.leader)
     const heard = (await client.call(keeper.address, ROSTER, {}))[list]
@@ -87,41 +90,39 @@ async function listenForMembers(client: Client, options: MembersOptions): Promis
   }
   const {listen} = await import('./passive.js')
   const heard = (await listen(client, passiveMs, resolveTiming(options.profile, options.timing).swapMs))[list]
-  const nothing = {from: null, view: null, leader: null, broker: null, members: [], departed: []}
+  const nothing = {from: null, view: null, leader: null, broker: null, level: null, members: [], departed: []}
   const {cluster} = client.endpoint.clusterConfig
   return judge({cluster, list, ...nothing, members: describeHeard(heard, nothing)}, undefined, options)
 }
 
-function toListing(cluster: string, {from, view, leader, broker, ...memberList}: MemberList): Listing {
-  const members = memberList.members.map(
-    ({name, role, address, instance, state, restarts, uptimeMs, tags, topics, keys, adapters}): ListedMember => ({
-      name,
-      role,
-      address,
-      instance,
-      state,
-      restarts,
-      uptimeMs,
-      tags,
-      topics,
-      keys,
-      adapters,
-    }),
-  )
-  const departed = memberList.departed.map(
-    ({name, role, address, instance, cause, agoMs, restarts, tags, topics, keys, adapters}): DepartedMember => {
-      const state = cause === 'left' ? 'left' : 'failed'
-      return {name, role, address, instance, state, cause, agoMs, restarts, tags, topics, keys, adapters}
-    },
-  )
-  return {cluster, list: 'ring', from, view, leader, broker, members, departed}
+function toListing(cluster: string, memberList: MemberList): Listing {
+  const {from, view, leader, broker} = memberList
+  const members = memberList.members.map((member): ListedMember => {
+    const {name, role, address, instance, state, restarts, uptimeMs} = member
+    return {name, role, address, instance, state, restarts, uptimeMs, ...detailsOf(member)}
+  })
+  const departed = memberList.departed.map((member): DepartedMember => {
+    const {name, role, address, instance, cause, agoMs, restarts} = member
+    const state = cause === 'left' ? 'left' : 'failed'
+    return {name, role, address, instance, state, cause, agoMs, restarts, ...detailsOf(member)}
+  })
+  const level = lowestLevel(listedLevels(memberList))
+  return {cluster, list: 'ring', from, view, leader, broker, level, members, departed}
+}
+
+type Details = Pick<ListedMember, 'tags' | 'topics' | 'keys' | 'adapters' | 'version' | 'level'>
+
+function detailsOf(member: Partial<Details> = {}): Details {
+  const {tags = {}, topics = [], keys = [], adapters = [], version = null, level = null} = member
+  return {tags, topics, keys, adapters, version, level}
 }
 
 /** Adds what the ring knows of each, so that a list never shows as alive one that is known not to be. */
 function describeHeard(heard: RosterLists['working'], ring: Pick<Listing, 'members' | 'departed'>): ListedMember[] {
   const known = new Map([...ring.members, ...ring.departed].map((member) => [member.instance, member]))
   return heard.toSorted(byName).map(({name, role, address, instance, uptimeMs, agoMs}) => {
-    const {state = 'alive', restarts = 0, tags = {}, topics = [], keys = [], adapters = []} = known.get(instance) ?? {}
-    return {name, role, address, instance, state, restarts, uptimeMs, tags, topics, keys, adapters, agoMs}
+    const listed = known.get(instance)
+    const {state = 'alive', restarts = 0} = listed ?? {}
+    return {name, role, address, instance, state, restarts, uptimeMs, ...detailsOf(listed), agoMs}
   })
 }

@@ -6,7 +6,7 @@ import {expect, test} from 'vitest'
 
 import {until} from '../../support/cluster.js'
 import {noise, numberedLines, sha256} from '../../support/delivery.js'
-import {mixedCluster} from '../../support/last-release.js'
+import {mixedCluster, RELEASES} from '../../support/last-release.js'
 
 const BOTH = ['old', 'new']
 const SUBSCRIBERS = ['sub-new', 'sub-old']
@@ -59,3 +59,31 @@ test.for(BOTH.flatMap((leader) => BOTH.map((broker) => ({leader, broker}))))(
     }
   },
 )
+
+test('levels are right under an old leader, and versions once a new one leads', async () => {
+  const cluster = mixedCluster()
+  const agents = {}
+  for (const [index, [name, release]] of Object.entries({a: 'old', b: 'new', c: 'new', d: 'old'}).entries()) {
+    agents[name] = await cluster[release].member(['agent', '--name', name], {host: index + 1})
+    await agents.a.record({type: 'joined', member: name})
+  }
+  const ask = (line) => cluster.new.run(line.split(' '), {host: 5})
+  const listed = async (field) => {
+    const {json} = await ask('members --json')
+    return [json.level, Object.fromEntries(json.members.map((member) => [member.name, member[field]]))]
+  }
+  const {old, new: today} = RELEASES
+
+  await until(async () => expect(await listed('level')).toEqual([1, {a: 1, b: 2, c: 2, d: 1}]))
+  const {json: diagnosis} = await ask('doctor --json')
+  expect(diagnosis.findings).toMatchObject([{code: 'VERSIONS_DIFFER', severity: 'warning'}])
+  expect(diagnosis.members.map(({level}) => level)).toEqual([1, 2, 2, 1])
+
+  await agents.a.kill('SIGTERM')
+  const versions = {b: today.version, c: today.version}
+  await until(async () => expect(await listed('version')).toEqual([1, {...versions, d: old.version}]))
+  expect((await ask('members')).stdout).toMatch(new RegExp(`^d .* ${old.version}`, 'm'))
+
+  await agents.d.kill('SIGTERM')
+  await until(async () => expect(await listed('version')).toEqual([2, versions]))
+})

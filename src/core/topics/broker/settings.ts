@@ -2,7 +2,7 @@ import {MusterError} from '../../errors.js'
 import {checkLimit, LIMITS} from '../../limits.js'
 import type {Instance} from '../../wire/fields.js'
 import type {Setting} from '../../wire/messages/topic-admin.js'
-import {type Attributes, checkAttribute, DEFAULT, resolveAttributes} from '../attributes.js'
+import {ATTRIBUTES, type Attributes, checkAttribute, DEFAULT, resolveAttributes} from '../attributes.js'
 
 export type Edit = Omit<Setting, 'stamp'>
 
@@ -12,9 +12,9 @@ const slotOf = ({topic, kind, key}: Omit<Edit, 'value'>): string => `${topic} ${
 const sizeOf = (setting: Setting): number => Buffer.byteLength(JSON.stringify(setting)) + 2
 const isLasting = ({kind, value}: Setting): boolean => value !== null && kind !== 'eviction'
 
-/** Says what is wrong with a setting that came from a file or another broker. */
+/** Says what is wrong with a setting that came from a file or another broker. A later release's attribute is kept. */
 export function faultIn({kind, key, value}: Setting): string | undefined {
-  if (kind !== 'attribute' || value === null) return undefined
+  if (kind !== 'attribute' || value === null || !Object.hasOwn(ATTRIBUTES, key)) return undefined
   if (value === DEFAULT) return `${key} has no value.`
   try {
     return void checkAttribute(key, value)

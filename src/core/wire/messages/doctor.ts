@@ -45,6 +45,7 @@ export const LIST_ACQUAINTANCES = defineRequest(
 const hostInfo = v.object({
   name: field.name,
   version: v.string(),
+  level: field.level,
   interface: v.string(),
   multicast: v.nullable(field.address),
   keys: field.list(v.string()),
