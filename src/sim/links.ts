@@ -1,6 +1,6 @@
 import type {Message} from '../core/wire/message.js'
 
-/** Something on its way between two host addresses. Streams and knocks carry no `message`. */
+/** Something on its way between two host addresses. TCP carries no `message`. */
 export interface Flow {
   readonly from: string
   readonly to: string
@@ -26,6 +26,7 @@ export interface Conditions {
 export class Links {
   readonly conditions: Conditions
   private readonly rules = new Set<Rule>()
+  private readonly rejecting = new Set<{readonly hosts: readonly string[]}>()
 
   constructor(
     private readonly random: () => number,
@@ -54,9 +55,27 @@ export class Links {
     return this.addRule(({from, to}) => (side.has(from) === side.has(to) ? undefined : 'drop'))
   }
 
+  /** A firewall stops all that comes to these hosts from others, while their output flows. */
+  deafen(hosts: readonly string[], policy: 'drop' | 'reject' = 'drop'): () => void {
+    const firewall = {hosts}
+    const endRule = this.addRule(({from, to}) => (hosts.includes(to) && !hosts.includes(from) ? 'drop' : undefined))
+    if (policy === 'reject') this.rejecting.add(firewall)
+    return () => {
+      endRule()
+      this.rejecting.delete(firewall)
+    }
+  }
+
+  /** Whether a SYN is answered by a firewall's refusal. */
+  rejects(from: string, to: string): boolean {
+    const isRejected = [...this.rejecting].some(({hosts}) => hosts.includes(to) && !hosts.includes(from))
+    return isRejected && this.transit({from: to, to: from, kind: 'tcp'}) !== undefined
+  }
+
   /** Ends every rule, and all loss and duplication. */
   heal(): void {
     this.rules.clear()
+    this.rejecting.clear()
     Object.assign(this.conditions, {loss: 0, duplication: 0})
   }
 

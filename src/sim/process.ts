@@ -6,8 +6,8 @@ import {Endpoint} from '../core/node/endpoint.js'
 import type {InjectedRestart, Lifecycle} from '../core/node/lifecycle.js'
 import {type Address, DEFAULT_GROUP} from '../core/wire/address.js'
 import {KEY_BYTES, Keyring} from '../core/wire/crypto/keyring.js'
+import type {VirtualNetwork} from './network.js'
 import {Run} from './run.js'
-import type {World} from './world.js'
 
 export interface ProcessSpec {
   readonly name: string
@@ -53,7 +53,7 @@ export class SimProcess<Role = unknown> {
   private spec: ProcessSpec & {readonly hosts: readonly string[]}
 
   constructor(
-    private readonly world: World,
+    private readonly world: VirtualNetwork,
     spec: ProcessSpec,
     private readonly build: Build<Role>,
   ) {
@@ -137,10 +137,9 @@ export class SimProcess<Role = unknown> {
     this.exit = undefined
     const build = (given: Environment): Endpoint => (this.endpoint = new Endpoint(given, name))
     run.protocol = spec.injectable ? withFaults(environment, build) : build(environment)
-    run.input(
-      (now) =>
-        (this.role = this.build({endpoint: this.endpoint, now, lifecycle: this.lifecycleOf(run), injectedRestart})),
-    )
+    run.execute((now) => {
+      this.role = this.build({endpoint: this.endpoint, now, lifecycle: this.lifecycleOf(run), injectedRestart})
+    })
   }
 
   private lifecycleOf(run: Run): Lifecycle {

@@ -7,11 +7,12 @@ import {bodyBytesFor} from '../core/wire/crypto/envelope.js'
 import type {Keyring} from '../core/wire/crypto/keyring.js'
 import type {Instance} from '../core/wire/fields.js'
 import type {Message, MessageType} from '../core/wire/message.js'
+import {EventLoop} from './event-loop.js'
+import type {BoundRun, VirtualNetwork} from './network.js'
+import type {Work} from './processor.js'
 import {handshake, VirtualStream} from './streams.js'
-import type {World} from './world.js'
 
 const SEND_BUFFER_BYTES = 128 * 1024
-const RECEIVE_BUFFER_PACKETS = 2048
 
 export interface RunSetup {
   readonly name: string
@@ -23,10 +24,11 @@ export interface RunSetup {
 }
 
 /** The sockets and the scheduling of one instance of a simulated process. */
-export class Run implements Network {
+export class Run implements Network, BoundRun {
   readonly name: string
   readonly adapters: readonly Adapter[]
   readonly maxBodyBytes: number
+  readonly keyring: Keyring
   readonly listens: boolean
   readonly counters = new Counters()
   readonly streams = new Set<VirtualStream>()
@@ -36,45 +38,49 @@ export class Run implements Network {
   private readonly wire = this.counters.of(WIRE_COUNTERS)
   private readonly gate: DatagramGate | undefined
   private readonly joins = new Map<Address, number>()
-  private heldInput: ((now: number) => void)[] | undefined
-  private armedAtMs = Infinity
+  private readonly loop: EventLoop
   private uplinkFreeAtMs = 0
 
   constructor(
-    readonly world: World,
+    readonly world: VirtualNetwork,
     private readonly setup: RunSetup,
   ) {
     this.name = setup.name
     this.adapters = setup.adapters
+    this.keyring = setup.keyring
     this.listens = setup.listens
+    this.loop = new EventLoop(world.clock, world.processor, () => this.protocol)
     this.maxBodyBytes = bodyBytesFor(setup.mtu)
     this.gate = world.sealed ? new DatagramGate(setup.keyring, setup.instance, this.counters) : undefined
     for (const {address} of this.adapters) world.bind(address, this)
   }
 
-  /** Lets the process act: now, once it wakes if it is paused, or never if it is dead. */
+  /** Lets the process act when it next runs, which a dead one never does. */
   input(action: (now: number) => void): void {
-    if (!this.alive) return
-    if (this.heldInput) return void this.heldInput.push(action)
-    action(this.world.clock.now)
-    this.arm()
+    this.loop.input(action)
+  }
+
+  /** Acts at once, even on a busy processor. */
+  execute(action: (now: number) => void): void {
+    this.loop.execute(action)
+  }
+
+  charge(work: Work, bytes = 0): void {
+    this.loop.charge(work, bytes)
   }
 
   pause(): void {
-    this.heldInput ??= []
+    this.loop.pause()
   }
 
-  /** Timers fire before waiting input is read, which is the harder order for a failure detector. */
   resume(): void {
-    const held = this.heldInput ?? []
-    this.heldInput = undefined
-    this.input((now) => this.protocol.tick(now))
-    for (const action of held) this.input(action)
+    this.loop.resume()
   }
 
   kill(): void {
     if (!this.alive) return
     this.alive = false
+    this.loop.stop()
     for (const {address} of this.adapters) this.world.unbind(address)
     for (const group of this.joins.keys()) this.world.listenersOf(group).delete(this)
     for (const stream of this.streams) stream.close('reset')
@@ -94,6 +100,7 @@ export class Run implements Network {
       this.wire.bytesSent += wireBytes
     }
 
+    this.charge('message', wireBytes)
     const kind = isGroup(to) ? 'multicast' : 'udp'
     world.note(this.name, world.nameAt(to), kind, message)
     const leavesAtMs = this.occupyUplink(wireBytes)
@@ -111,14 +118,14 @@ export class Run implements Network {
           // What is still in flight reaches whoever has the address by then.
           const holder = kind === 'udp' ? world.runAt(to) : receiver
           if (packet) holder?.receivePacket(packet, origin)
-          else holder?.receiveUnsealed(message, origin)
+          else holder?.receiveUnsealed(message, origin, wireBytes)
         })
       }
     }
   }
 
   receivePacket(packet: Buffer, arrival: Arrival): void {
-    this.receive((now) => {
+    this.loop.datagram(packet.length, (now) => {
       const notice = this.gate?.receive(now, packet, arrival, this.protocol)
       const back = {address: this.adapters[arrival.adapter]!.address, adapter: arrival.adapter, group: undefined}
       if (notice) this.world.clock.after(1, () => this.world.runAt(arrival.address)?.receivePacket(notice, back))
@@ -147,7 +154,9 @@ export class Run implements Network {
   }
 
   tcpProbe(to: Address, timeoutMs: number, done: (now: number, result: TcpProbeResult) => void): void {
+    this.charge('connect')
     handshake(this.world, this.hostToward(to), to, timeoutMs, (result) => {
+      if (typeof result !== 'string' && this.world.processor) result.input(() => result.charge('connect'))
       this.input((now) => done(now, typeof result === 'string' ? result : 'accepted'))
     })
   }
@@ -160,38 +169,19 @@ export class Run implements Network {
     return hostOf((this.adapters[this.world.networkOf(hostOf(to))] ?? this.adapters[0]!).address)
   }
 
-  sharesKeyWith({setup: {keyring}}: Run): boolean {
-    const own = this.setup.keyring
-    return own.clusterId === keyring.clusterId && own.find(keyring.sending.fingerprint) !== undefined
-  }
-
-  private receiveUnsealed(message: Message, origin: Origin): void {
-    this.receive((now) => {
+  receiveUnsealed(message: Message, origin: Origin, bytes: number): void {
+    this.loop.datagram(bytes, (now) => {
       this.wire.packetsReceived++
       this.protocol.datagram(now, message, origin)
     })
-  }
-
-  private receive(action: (now: number) => void): void {
-    if ((this.heldInput?.length ?? 0) < RECEIVE_BUFFER_PACKETS) this.input(action)
   }
 
   private occupyUplink(bytes: number): number {
     const {clock, links} = this.world
     const msPerByte = 1000 / links.conditions.bytesPerSecond
     this.uplinkFreeAtMs = Math.max(this.uplinkFreeAtMs, clock.now) + bytes * msPerByte
-    if (this.backlogBytes() > 0) clock.at(this.uplinkFreeAtMs - (SEND_BUFFER_BYTES / 2) * msPerByte, () => this.arm())
+    if (this.backlogBytes() > 0)
+      clock.at(this.uplinkFreeAtMs - (SEND_BUFFER_BYTES / 2) * msPerByte, () => this.loop.arm())
     return this.uplinkFreeAtMs
-  }
-
-  private arm(): void {
-    const deadline = Math.max(this.protocol.nextDeadline(), this.world.clock.now)
-    if (deadline >= this.armedAtMs) return
-    this.armedAtMs = deadline
-    this.world.clock.at(deadline, () => {
-      if (this.armedAtMs !== deadline) return
-      this.armedAtMs = Infinity
-      this.input((now) => this.protocol.tick(now))
-    })
   }
 }

@@ -2,8 +2,7 @@ import type {CloseReason, Stream, StreamListener, TcpProbeResult} from '../core/
 import {type Address, hostOf} from '../core/wire/address.js'
 import {encodeFrame, LENGTH_BYTES} from '../core/wire/frames.js'
 import {decodeMessage, type Message, type MessageType} from '../core/wire/message.js'
-import type {Run} from './run.js'
-import type {World} from './world.js'
+import type {BoundRun, VirtualNetwork} from './network.js'
 
 // Linux's: a lost SYN is sent again after a second, other segments after 200 ms and then ever more slowly.
 const SYN_RETRY_MS = 1000
@@ -14,15 +13,16 @@ const BUFFER_BYTES = 256 * 1024
 
 /** Sends a SYN until its answer is back: the run that listens there, or why there is none. */
 export function handshake(
-  world: World,
+  world: VirtualNetwork,
   from: string,
   to: Address,
   timeoutMs: number,
-  done: (result: Run | Exclude<TcpProbeResult, 'accepted'>) => void,
+  done: (result: BoundRun | Exclude<TcpProbeResult, 'accepted'>) => void,
 ): void {
   const {clock, links} = world
   const giveUpAtMs = clock.now + timeoutMs
   const attempt = (): void => {
+    if (links.rejects(from, hostOf(to))) return clock.after(2 * links.conditions.delayMs, () => done('refused'))
     const thereMs = links.transit({from, to: hostOf(to), kind: 'tcp'})
     const backMs = links.transit({from: hostOf(to), to: from, kind: 'tcp'})
     if (thereMs !== undefined && backMs !== undefined && world.hasHost(hostOf(to))) {
@@ -34,6 +34,10 @@ export function handshake(
     else clock.at(giveUpAtMs, () => done('unreachable'))
   }
   attempt()
+}
+
+function sharesKey({keyring: server}: BoundRun, {keyring: client}: BoundRun): boolean {
+  return server.clusterId === client.clusterId && server.find(client.sending.fingerprint) !== undefined
 }
 
 type Segment = {readonly message: Message; readonly bytes: number} | {readonly end: CloseReason}
@@ -52,7 +56,7 @@ export class VirtualStream implements Stream {
   private ended = false
 
   private constructor(
-    private readonly run: Run,
+    private readonly run: BoundRun,
     private readonly localHost: string,
     readonly remoteHost: string,
     private readonly remoteName: string,
@@ -60,18 +64,20 @@ export class VirtualStream implements Stream {
     run.streams.add(this)
   }
 
-  static connect(run: Run, to: Address, listener: StreamListener): VirtualStream {
+  static connect(run: BoundRun, to: Address, listener: StreamListener): VirtualStream {
     const {world} = run
     const near = new VirtualStream(run, run.hostToward(to), hostOf(to), world.nameAt(to))
     near.listener = listener
+    run.charge('handshake')
     handshake(world, near.localHost, to, CONNECT_MS, (server) => {
       if (typeof server === 'string') return near.arrive({end: server})
-      if (!server.sharesKeyWith(run)) return near.arrive({end: 'rejected'})
+      if (!sharesKey(server, run)) return near.arrive({end: 'rejected'})
       // The kernel has accepted, but only a running process can finish the TLS handshake.
       const far = new VirtualStream(server, near.remoteHost, near.localHost, run.name)
       far.peer = near
       world.clock.after(CONNECT_MS, () => near.peer ?? near.arrive({end: 'timeout'}))
       server.input((now) => {
+        server.charge('handshake')
         far.listener = server.protocol.accept(now, far)
         near.peer = far
         near.flush()
@@ -87,6 +93,7 @@ export class VirtualStream implements Stream {
     const message = decodeMessage(frame.subarray(LENGTH_BYTES))
     if (typeof message === 'string') throw new Error(`${this.run.name} sent a ${type.name} that does not decode`)
     this.run.world.note(this.run.name, this.remoteName, 'tcp', message)
+    this.run.charge('message', frame.length)
     this.outstandingBytes += frame.length
     this.awaitsDrain ||= this.outstandingBytes >= BUFFER_BYTES
     this.transmit({message, bytes: frame.length})
@@ -150,6 +157,7 @@ export class VirtualStream implements Stream {
           this.close()
           listener.closed(now, segment.end)
         } else {
+          this.run.charge('message', segment.bytes)
           this.peer?.wasRead(segment.bytes)
           listener.message(now, segment.message)
         }
