@@ -1,10 +1,23 @@
+import type {Status} from '../core/client/verdicts/status.js'
+import type {DeliveryStatus} from '../core/delivery/api.js'
 import {type Failure, MusterError} from '../core/errors.js'
 import {formatFailure, printable, toJson, wantsColour} from '../ui/text.js'
 
 /** The statuses of monitoring plugins. */
 export const EXIT = {yes: 0, partly: 1, no: 2, unknown: 3} as const
 export type ExitStatus = (typeof EXIT)[keyof typeof EXIT]
-export const EXIT_BY_STATUS = {ok: EXIT.yes, warning: EXIT.partly, critical: EXIT.no, unknown: EXIT.unknown}
+
+/** For the status of a check, and for that of a receipt. */
+export const EXIT_BY_STATUS: Readonly<Record<Status | DeliveryStatus, ExitStatus>> = {
+  ok: EXIT.yes,
+  complete: EXIT.yes,
+  sent: EXIT.yes,
+  warning: EXIT.partly,
+  partial: EXIT.partly,
+  critical: EXIT.no,
+  undelivered: EXIT.no,
+  unknown: EXIT.unknown,
+}
 
 export type FailureFormat = 'text' | 'json' | 'nagios'
 

@@ -1,7 +1,7 @@
 import {Flags} from '@oclif/core'
 
 import {MusterCommand} from '../cli/base/muster-command.js'
-import {EXIT} from '../cli/failure.js'
+import {EXIT_BY_STATUS} from '../cli/failure.js'
 import {
   badUsage,
   clusterFlags,
@@ -17,7 +17,6 @@ import {probe, type ProbeReport} from '../runtime/operations/probe.js'
 import {formatMemberProbe} from '../ui/format-member-probe.js'
 import {formatProbe, maskProbe, memberProbeForNagios, probeForNagios} from '../ui/format-probe.js'
 
-const STATUSES = {ok: EXIT.yes, warning: EXIT.partly, critical: EXIT.no}
 const count = {min: 1, max: LIMITS.members}
 
 export default class Probe extends MusterCommand {
@@ -84,7 +83,7 @@ export default class Probe extends MusterCommand {
     if (topic !== undefined && member === undefined) {
       const report = await probe({...common, topic, quorum, all, expect, criticalBelow})
       const render = nagios ? (shown: ProbeReport) => probeForNagios(shown, criticalBelow) : formatProbe
-      return this.respond(flags.stable ? maskProbe(report) : report, render, STATUSES[report.status])
+      return this.respond(flags.stable ? maskProbe(report) : report, render, EXIT_BY_STATUS[report.status])
     }
     if (topic !== undefined || member === undefined) {
       throw badUsage(
@@ -100,6 +99,6 @@ export default class Probe extends MusterCommand {
       notInstance: flags['not-instance'],
       minUptimeMs: flags['min-uptime'],
     })
-    this.respond(report, nagios ? memberProbeForNagios : formatMemberProbe, STATUSES[report.status])
+    this.respond(report, nagios ? memberProbeForNagios : formatMemberProbe, EXIT_BY_STATUS[report.status])
   }
 }

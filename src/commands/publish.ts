@@ -3,7 +3,7 @@ import {fstatSync} from 'node:fs'
 import {Flags} from '@oclif/core'
 
 import {MusterCommand} from '../cli/base/muster-command.js'
-import {DELIVERY_EXITS} from '../cli/delivery-exits.js'
+import {EXIT_BY_STATUS} from '../cli/failure.js'
 import {
   badUsage,
   clusterFlags,
@@ -93,7 +93,7 @@ Exits 0 when the required share of the subscribers has processed everything, 1 w
       // An open stdin would keep the process alive after it has given up.
       if (typeof content === 'object' && 'lines' in content) process.stdin.destroy()
     })
-    this.respond(receipt, renderReceipt, DELIVERY_EXITS[receipt.status])
+    this.respond(receipt, renderReceipt, EXIT_BY_STATUS[receipt.status])
   }
 
   protected override printWarning(warning: Failure): void {

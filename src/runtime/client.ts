@@ -1,26 +1,19 @@
 import {hostname} from 'node:os'
 import {setTimeout as sleep} from 'node:timers/promises'
 
-import {MusterError} from '../core/errors.js'
+import {ANSWER_MS, askBroker, askMemberList, isPassing} from '../core/client/ask.js'
+import {type BatchListener, watch, type WatchQuestion} from '../core/client/watch.js'
 import {locate, type Search} from '../core/node/locate.js'
 import {call} from '../core/node/rpc.js'
 import type {Address} from '../core/wire/address.js'
 import type {RequestType} from '../core/wire/message.js'
+import type {MemberList} from '../core/wire/messages/agent.js'
 import {Host} from './host.js'
 import {monotonicMs} from './net/driver.js'
 import {bindPorts} from './net/ports.js'
 import {type ClusterOptions, resolveSetup, type Setup} from './setup.js'
 
-const ANSWER_MS = 2000
-const MEMBERS_TO_TRY = 3
 const RETRY_MS = 100
-
-/** Failures that waiting can mend. */
-const PASSING = new Set(['NO_BROKER', 'NO_MEMBERS', 'NO_ANSWER', 'NOT_SERVED', 'NO_LINK'])
-
-export function hasCode(error: unknown, code: string): error is MusterError {
-  return error instanceof MusterError && error.code === code
-}
 
 /** A short-lived run that asks members. It is never in the ring. */
 export class Client extends Host {
@@ -51,26 +44,21 @@ export class Client extends Host {
     return this.perform((now, done) => call(this.endpoint, now, {to, type, question, timeoutMs}, done))
   }
 
-  /** Finds somebody and asks. If that one is silent it tries another, so the question must be safe to repeat. */
-  async ask<Question, Answer>(
-    want: Search['want'],
+  /** The view of whichever member answers first. */
+  askMemberList(): Promise<MemberList> {
+    return this.perform((now, done) => askMemberList(this.endpoint, now, null, done))
+  }
+
+  askBroker<Question, Answer>(
     type: RequestType<Question, Answer>,
     question: Question,
     timeoutMs?: number,
   ): Promise<Answer> {
-    const avoid: Address[] = []
-    let to = await this.locate({want})
-    for (;;) {
-      try {
-        return await this.call(to, type, question, timeoutMs)
-      } catch (error) {
-        if (!hasCode(error, 'NO_ANSWER') || avoid.push(to) === MEMBERS_TO_TRY) throw error
-        to = await this.locate({want, avoid}).catch((nobody: unknown) => {
-          if (!hasCode(nobody, 'NO_BROKER')) throw error
-          throw new MusterError(nobody.code, `No broker answered: ${error.message}`, nobody.suggestions)
-        })
-      }
-    }
+    return this.perform((now, done) => askBroker(this.endpoint, now, {type, question, timeoutMs}, done))
+  }
+
+  watch(to: Address, question: WatchQuestion, onBatch: BatchListener): Promise<void> {
+    return this.perform((now, done) => watch(this.endpoint, now, {to, question, onBatch}, done))
   }
 }
 
@@ -95,7 +83,7 @@ export async function keepTrying<T>(
       const result = await attempt()
       if (isYes(result) || monotonicMs() >= giveUpAtMs) return result
     } catch (error) {
-      if (!(error instanceof MusterError && PASSING.has(error.code)) || monotonicMs() >= giveUpAtMs) throw error
+      if (!isPassing(error) || monotonicMs() >= giveUpAtMs) throw error
     }
     await sleep(RETRY_MS)
   }

@@ -1,5 +1,5 @@
+import type {RestartReport} from '../core/client/verdicts/restart.js'
 import type {Injection} from '../runtime/operations/inject.js'
-import type {RestartReport} from '../runtime/operations/inject-restart.js'
 import {shortInstance} from './format-event.js'
 import {formatDuration, plural, printable} from './text.js'
 

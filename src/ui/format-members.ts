@@ -1,15 +1,16 @@
+import {namesInState} from '../core/client/verdicts/members.js'
+import type {DepartedMember, ListedMember, MembersReport} from '../core/client/verdicts/members-report.js'
+import type {Status} from '../core/client/verdicts/status.js'
 import {byName} from '../core/names.js'
 import {VERSION} from '../core/wire/levels.js'
-import type {DepartedMember, ListedMember, MembersReport} from '../runtime/operations/members-report.js'
-import type {MemberConditions} from '../runtime/operations/members-verdict.js'
 import {shortInstance} from './format-event.js'
-import {nagiosLine, type NagiosStatus} from './nagios.js'
+import {nagiosLine} from './nagios.js'
 import {type Column, type Display, renderTable} from './table.js'
 import {formatDuration, type Tone} from './text.js'
 
 type Row = ListedMember | DepartedMember
 
-const TONES: Record<Row['state'], Tone> = {alive: 'good', stalled: 'warning', failed: 'bad', left: 'quiet'}
+const TONES: Record<Row['state'], Tone> = {alive: 'good', stalled: 'warning', failed: 'bad', left: 'quiet', unknown: 'warning'}
 
 function notes(row: Row, {leader, broker, members}: MembersReport): string {
   if ('cause' in row) return `${row.cause} ${formatDuration(row.agoMs)} ago`
@@ -56,29 +57,20 @@ export function formatMembers(report: MembersReport, display: Display): string {
   return renderTable(columnsFor(report, rows), rows, display)
 }
 
-/** A check that does not say who must be alive would be green in an outage, so it asks that nobody be stalled or failed. */
-export function membersNagios(
-  report: MembersReport,
-  {expect, min}: MemberConditions,
-): {status: NagiosStatus; line: string} {
-  const named = (state: Row['state']): string[] => [
-    ...new Set([...report.members, ...report.departed].filter((row) => row.state === state).map(({name}) => name)),
-  ]
-  const [alive, stalled, failed] = [named('alive'), named('stalled'), named('failed')]
+export function membersNagios(report: MembersReport, status: Status, min: number | undefined): string {
+  const alive = namesInState(report, 'alive')
+  const stalled = namesInState(report, 'stalled')
+  const failed = namesInState(report, 'failed')
   const troubles = Object.entries({stalled, failed}).flatMap(([state, names]) =>
     names.length > 0 ? [`${state}: ${names.join(', ')}`] : [],
   )
-  const isUnconditional = (expect ?? min) === undefined && report.status === 'ok'
-  const unconditional = alive.length === 0 ? 'critical' : troubles.length > 0 ? 'warning' : 'ok'
-  const status = isUnconditional ? unconditional : report.status
-  const text = [...(alive.length < (min ?? 0) ? [] : [`${alive.length} alive`]), ...report.problems, ...troubles].join(
-    '; ',
-  )
-  const line = nagiosLine(status, text, [
+  // Too few alive is among the problems already.
+  const count = alive.length < (min ?? 0) ? [] : [`${alive.length} alive`]
+  const text = [...count, ...report.problems, ...troubles, report.isolation].filter(Boolean).join('; ')
+  return nagiosLine(status, text, [
     {label: 'alive', value: alive.length, min: 0, ...(min !== undefined && {warning: `${min}:`, critical: '1:'})},
     {label: 'stalled', value: stalled.length, min: 0},
     {label: 'failed', value: failed.length, min: 0},
     {label: 'missing', value: report.missing.length, min: 0},
   ])
-  return {status, line}
 }

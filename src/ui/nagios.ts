@@ -2,8 +2,6 @@
 
 export type NagiosStatus = 'ok' | 'warning' | 'critical' | 'unknown'
 
-export const NAGIOS_EXIT: Readonly<Record<NagiosStatus, number>> = {ok: 0, warning: 1, critical: 2, unknown: 3}
-
 export interface PerformanceDatum {
   readonly label: string
   readonly value: number

@@ -1,6 +1,7 @@
 // Limits of the protocol engines, met in the simulator.
 import {expect} from 'vitest'
 
+import {checkConditions} from '../../src/core/client/verdicts/members.js'
 import {EVERYBODY} from '../../src/core/delivery/entries.js'
 import {Dispatcher} from '../../src/core/delivery/subscriber/dispatcher.js'
 import {LIMITS} from '../../src/core/limits.js'
@@ -9,7 +10,6 @@ import {IGNORE} from '../../src/core/node/endpoint.js'
 import {call} from '../../src/core/node/rpc.js'
 import {Settings} from '../../src/core/topics/broker/settings.js'
 import {SET_TOPIC} from '../../src/core/wire/messages/topic-admin.js'
-import {checkConditions} from '../../src/runtime/operations/members-verdict.js'
 import {deliveryWorld, fileOf, reasons} from '../core/delivery/support.js'
 import {ringOf, settle} from '../core/membership/support.js'
 import {TOPIC, topicWorld} from '../support/topic-world.js'

@@ -16,7 +16,6 @@ import {defineControl, defineRequest} from '../../src/core/wire/message.js'
 import {Client} from '../../src/runtime/client.js'
 import {Host} from '../../src/runtime/host.js'
 import {serveMetrics} from '../../src/runtime/metrics/server.js'
-import {watch} from '../../src/runtime/operations/watch.js'
 import {EventHook} from '../../src/runtime/process/event-hook.js'
 import {Handler} from '../../src/runtime/process/handler.js'
 import {LineLog} from '../../src/runtime/process/output.js'
@@ -94,7 +93,7 @@ async function historyOf(count) {
   const event = (n) => ({type: 'joined', id: String(n), member: `m${n}`, instance: host.endpoint.instance})
   host.act((now) => times(count, (n) => host.endpoint.emit(now, {...event(n), role: 'agent', address})))
   let members
-  await watch(client, address, {sinceMs: null, follow: false}, ({events}) => {
+  await client.watch(address, {sinceMs: null, follow: false}, ({events}) => {
     members = events.map(({member}) => member)
     return false
   })
@@ -148,7 +147,7 @@ export const RUNTIME_CASES = {
     async past(limit) {
       const {echo, streams, client, address} = await withStreamsHeld(limit)
       expectRefusal(await echo().catch((error) => error), limit)
-      expectRefusal(await watch(client, address, {sinceMs: null, follow: true}).catch((error) => error), limit)
+      expectRefusal(await client.watch(address, {sinceMs: null, follow: true}).catch((error) => error), limit)
       streams[0].close()
       await until(echo)
     },

@@ -1,7 +1,7 @@
 import {Flags} from '@oclif/core'
 
 import {MusterCommand} from '../../cli/base/muster-command.js'
-import type {ExitStatus} from '../../cli/failure.js'
+import {EXIT_BY_STATUS} from '../../cli/failure.js'
 import {
   clusterFlags,
   durationFlag,
@@ -12,9 +12,9 @@ import {
   waitFlag,
 } from '../../cli/flags/flags.js'
 import {rosterTimingFlags, timingOptions} from '../../cli/flags/timing-flags.js'
+import {monitoringStatus} from '../../core/client/verdicts/members.js'
 import {members} from '../../runtime/operations/members.js'
 import {formatMembers, membersNagios} from '../../ui/format-members.js'
-import {NAGIOS_EXIT} from '../../ui/nagios.js'
 import {printable} from '../../ui/text.js'
 
 export default class Members extends MusterCommand {
@@ -80,10 +80,14 @@ With --format nagios and neither --expect nor --min, any stalled or failed membe
     // Who leads and who answers first are races.
     const report = flags.stable && found.from ? {...found, from: flags.from ?? '*', leader: '*'} : found
     if (flags.format === 'nagios') {
-      const {status, line} = membersNagios(report, conditions)
-      return this.respond(report, () => line, NAGIOS_EXIT[status] as ExitStatus)
+      const status = monitoringStatus(report, conditions)
+      return this.respond(report, () => membersNagios(report, status, flags.min), EXIT_BY_STATUS[status])
     }
-    this.respond(report, formatMembers, NAGIOS_EXIT[report.status] as ExitStatus)
+    this.respond(report, formatMembers, EXIT_BY_STATUS[report.status])
+    if (report.isolation) {
+      const message = `This may not be the whole cluster: ${report.isolation}.`
+      this.printWarning({code: 'ISOLATED', message, suggestions: ['Run `muster doctor` on that host.']})
+    }
     if (!flags.json) for (const problem of report.problems) this.print('stderr', printable(problem))
   }
 }

@@ -1,7 +1,7 @@
 import {Flags} from '@oclif/core'
 
 import {MusterCommand} from '../../cli/base/muster-command.js'
-import {DELIVERY_EXITS} from '../../cli/delivery-exits.js'
+import {EXIT_BY_STATUS} from '../../cli/failure.js'
 import {formatFigures, simulateFlags} from '../../cli/flags/simulate-flags.js'
 import {checkLimit, LIMITS} from '../../core/limits.js'
 import {simulatePublish} from '../../sim/publish-scenario.js'
@@ -37,6 +37,6 @@ export default class SimulatePublish extends MusterCommand {
     checkLimit('simulatedBytes', members * messages * messageBytes, 'The number of bytes to deliver', remedy)
     const network = {loss, delayMs, bytesPerSecond: LINK_BYTES_PER_SECOND, multicast: !flags['no-multicast']}
     const figures = simulatePublish({members, messages, messageBytes, seed, ...network})
-    this.respond(figures, formatFigures, DELIVERY_EXITS[figures.status])
+    this.respond(figures, formatFigures, EXIT_BY_STATUS[figures.status])
   }
 }

@@ -9,6 +9,14 @@ export function formatDuration(ms: number): string {
   return seconds < 86_400 ? pair(seconds / 60, 60, 'h', 'm') : pair(seconds / 3600, 24, 'd', 'h')
 }
 
+const UNITS = Object.entries({d: 86_400_000, h: 3_600_000, m: 60_000, s: 1000})
+
+/** For a length that the user gave, which is never rounded: `90s`, `10m`, `1500ms`. */
+export function formatExactly(ms: number): string {
+  const [unit, size] = UNITS.find(([, each]) => ms >= each && ms % each === 0) ?? ['ms', 1]
+  return `${ms / size}${unit}`
+}
+
 export function plural(count: number, noun: string): string {
   return `${count} ${noun}${count === 1 ? '' : 's'}`
 }

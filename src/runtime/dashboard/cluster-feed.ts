@@ -9,9 +9,7 @@ import {LIST_TOPICS, type Summary} from '../../core/wire/messages/topic-admin.js
 import type {Client} from '../client.js'
 import type {ClusterEvent} from '../event-record.js'
 import {monotonicMs} from '../net/driver.js'
-import {askBroker} from '../operations/ask-broker.js'
 import {events, followEvents} from '../operations/events.js'
-import {askMemberList} from '../operations/member-list.js'
 import type {ClusterOptions} from '../setup.js'
 import {Inquiry} from './inquiry.js'
 import type {Feed, Snapshot, TopicReading} from './snapshot.js'
@@ -67,9 +65,9 @@ export class ClusterFeed implements Feed {
   /** Throws if no member answers. */
   async readOnce(): Promise<Snapshot> {
     for (const event of await events(this.options)) this.record(event)
-    const memberList = await askMemberList(this.client)
+    const memberList = await this.client.askMemberList()
     if (memberList.broker)
-      await this.topics.refresh(async () => this.withRates(await askBroker(this.client, LIST_TOPICS, {})))
+      await this.topics.refresh(async () => this.withRates(await this.client.askBroker(LIST_TOPICS, {})))
     return {
       ...this.snapshot(),
       memberList: {value: memberList, agoMs: 0},

@@ -1,5 +1,6 @@
 import {setTimeout as sleep} from 'node:timers/promises'
 
+import {hasCode} from '../../core/client/ask.js'
 import {answers, type Participant, type Path} from '../../core/doctor/evidence.js'
 import {type PathTester, PROBE_ROUNDS} from '../../core/doctor/path-tester.js'
 import type {TcpProbeResult} from '../../core/io.js'
@@ -14,7 +15,7 @@ import {
   type Tally,
   TALLY_PROBES,
 } from '../../core/wire/messages/doctor.js'
-import {type Client, hasCode} from '../client.js'
+import type {Client} from '../client.js'
 import {orSilence} from './discover.js'
 
 const SMALL = 0

@@ -1,9 +1,8 @@
-import type {ObservedEvent, RestartDetector} from '../../core/events.js'
+import {findPresent, type Present} from '../../core/client/member-list.js'
+import {judgeRestart, type RestartReport, type Sighting} from '../../core/client/verdicts/restart.js'
 import {type Client, withClient} from '../client.js'
 import {monotonicMs} from '../net/driver.js'
 import {checkFaultLength, type InjectOptions, order} from './inject.js'
-import {askMemberList, findPresent, type Present} from './member-list.js'
-import {watch} from './watch.js'
 
 const DEFAULT_DOWN_MS = 50
 const DEFAULT_TIMEOUT_MS = 5000
@@ -20,36 +19,13 @@ export interface InjectRestartOptions extends InjectOptions {
   readonly timeoutMs?: number
 }
 
-/** What the other members saw. The fields that describe it are null when nobody did. */
-export interface RestartReport {
-  readonly member: string
-  readonly previousInstance: string
-  readonly instance: string | null
-  /** Every observer reported the restart. */
-  readonly detected: boolean
-  readonly detectedBy: RestartDetector | null
-  readonly witness: string | null
-  /** From the old run's end to the first observer's report. */
-  readonly detectMs: number | null
-  /** And to the last one's. */
-  readonly convergeMs: number | null
-  /** How many members were watched: all others that are alive, up to 256. */
-  readonly observers: number
-  readonly missing: readonly {readonly name: string; readonly reason: 'timeout'}[]
-}
-
-interface Sighting {
-  readonly event: ObservedEvent & {type: 'restarted'}
-  readonly atMs: number
-}
-
 /** Restarts a member inside its process, with no goodbye, and reports how the cluster caught it. */
 export async function injectRestart(options: InjectRestartOptions): Promise<RestartReport> {
   const {member, downMs = DEFAULT_DOWN_MS, holdProclaimMs = 0, timeoutMs = DEFAULT_TIMEOUT_MS} = options
   checkFaultLength(downMs, '--down')
   checkFaultLength(holdProclaimMs, '--hold-proclaim')
   return withClient(options, async (client) => {
-    const memberList = await askMemberList(client)
+    const memberList = await client.askMemberList()
     const target = findPresent(memberList, member)
     const others = memberList.members.filter((other) => other !== target && other.state === 'alive')
     const stride = Math.ceil(others.length / MAX_OBSERVERS)
@@ -66,27 +42,7 @@ export async function injectRestart(options: InjectRestartOptions): Promise<Rest
     const downAtMs = monotonicMs()
     giveUpAtMs = downAtMs + downMs + holdProclaimMs + timeoutMs
     const sightings = await Promise.all(watches.map(({sighting}) => sighting))
-
-    const made = sightings.filter((sighting) => sighting !== undefined).sort((a, b) => a.atMs - b.atMs)
-    const missing = observers
-      .filter((_, index) => !sightings[index])
-      .map(({name}) => ({name, reason: 'timeout' as const}))
-    const detected = made.length > 0 && missing.length === 0
-    const {instance = null, detectedBy = null, witness = null} = made[0]?.event ?? {}
-    const elapsed = (sighting?: Sighting): number | null =>
-      sighting ? Math.max(0, Math.round(sighting.atMs - downAtMs)) : null
-    const times = {detectMs: elapsed(made[0]), convergeMs: detected ? elapsed(made.at(-1)) : null}
-    return {
-      member,
-      previousInstance,
-      instance,
-      detected,
-      detectedBy,
-      witness,
-      ...times,
-      observers: observers.length,
-      missing,
-    }
+    return judgeRestart({member, previousInstance, downAtMs}, observers, sightings)
   })
 }
 
@@ -99,7 +55,7 @@ function watchForRestart(
   let begin!: () => void
   let sighting: Sighting | undefined
   const begun = new Promise<void>((resolve) => (begin = resolve))
-  const watching = watch(client, observer.address, {sinceMs: 0, follow: true}, ({events}, atMs) => {
+  const watching = client.watch(observer.address, {sinceMs: 0, follow: true}, ({events}, atMs) => {
     begin()
     for (const event of events) {
       if (event.type === 'restarted' && event.member === target.name && event.instance !== target.instance) {

@@ -1,10 +1,11 @@
+import {findPresent, type Present} from '../../core/client/member-list.js'
 import {MusterError} from '../../core/errors.js'
 import {checkLimit} from '../../core/limits.js'
 import {byName} from '../../core/names.js'
 import {type Fault, INJECT} from '../../core/wire/messages/agent.js'
 import {type Client, withClient} from '../client.js'
 import type {ClusterOptions} from '../setup.js'
-import {askMemberList, findPresent, orFailure, type Present} from './member-list.js'
+import {orFailure} from './or-failure.js'
 
 const ASKED_AT_ONCE = 64
 
@@ -59,7 +60,7 @@ export async function injectPartition(
   const {forMs} = options
   checkFaultLength(forMs, '--for')
   return withClient(options, async (client) => {
-    const memberList = await askMemberList(client)
+    const memberList = await client.askMemberList()
     const named = [...new Set(options.members)].map((name) => findPresent(memberList, name)).sort(byName)
     const rest = memberList.members.filter((member) => !named.includes(member))
     if (named.length === 0 || rest.length === 0) {
@@ -85,7 +86,7 @@ export async function injectPartition(
 /** Ends all injected loss and partitions. */
 export function injectClear(options: ClusterOptions = {}): Promise<Injection> {
   return withClient(options, async (client) => {
-    const memberList = await askMemberList(client)
+    const memberList = await client.askMemberList()
     const cutOff = memberList.departed.filter(({cause}) => cause === 'unreachable' || cause === 'stalled')
     const everybody = [...memberList.members, ...cutOff].sort(byName)
     const refusals = await orderAll(client, everybody, {kind: 'clear'})
@@ -103,7 +104,7 @@ async function injectOne(options: InjectOptions, fault: Fault & {kind: Injection
   const forMs = 'forMs' in fault ? fault.forMs : null
   if (forMs !== null) checkFaultLength(forMs, '--for')
   await withClient(options, async (client) =>
-    order(client, findPresent(await askMemberList(client), options.member), fault),
+    order(client, findPresent(await client.askMemberList(), options.member), fault),
   )
   return {fault: fault.kind, members: [options.member], forMs, missing: []}
 }

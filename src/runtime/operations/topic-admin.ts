@@ -4,7 +4,6 @@ import type {RequestType} from '../../core/wire/message.js'
 import {EVICT, GET_TOPIC, LIST_TOPICS, SET_TOPIC, UNBAN} from '../../core/wire/messages/topic-admin.js'
 import {withClient} from '../client.js'
 import type {ClusterOptions} from '../setup.js'
-import {askBroker} from './ask-broker.js'
 
 /** A change waits for the broker's disk and its standbys. */
 const CHANGE_MS = 10_000
@@ -79,7 +78,7 @@ export interface Unbanning {
 }
 
 function ask<Q, A>(options: ClusterOptions, type: RequestType<Q, A>, question: Q, timeoutMs?: number): Promise<A> {
-  return withClient(options, (client) => askBroker(client, type, question, timeoutMs))
+  return withClient(options, (client) => client.askBroker(type, question, timeoutMs))
 }
 
 export function listTopics(options: ClusterOptions = {}): Promise<TopicList> {

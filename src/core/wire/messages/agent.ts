@@ -33,6 +33,8 @@ export const MEMBERS = defineRequest(
     view: stamp,
     leader: field.name,
     broker: v.nullable(field.name),
+    /** Why this view may be of only a part of the cluster. */
+    isolation: v.optional(v.string()),
     members: field.list(
       v.object({...listed, state: field.choice(['alive', 'stalled'], 'stalled'), uptimeMs: field.millis}),
     ),
@@ -116,6 +118,8 @@ export const EVENTS = defineControl(
     fromActiveBroker: v.boolean(),
     /** Some of the events that were asked for have been forgotten. */
     cutShort: v.optional(v.boolean()),
+    /** In the first batch from the active broker: how long it has been that, and so has seen the topics' events. */
+    activeForMs: v.optional(field.millis),
   }),
 )
 export const EVENTS_KEEPALIVE_MS = 500

@@ -1,4 +1,5 @@
 import type * as core from '../../../core/delivery/api.js'
+import {confirmReceipt} from '../../../core/client/probe.js'
 import {attachPublisher} from '../../../core/delivery/publisher/publisher.js'
 import {MusterError} from '../../../core/errors.js'
 import {checkLimit} from '../../../core/limits.js'
@@ -6,7 +7,6 @@ import {checkName} from '../../../core/names.js'
 import {Client} from '../../client.js'
 import {checkExpected} from '../../expect.js'
 import type {ClusterOptions} from '../../setup.js'
-import {confirmIfEmpty} from './empty-receipt.js'
 import {OutgoingFile} from './outgoing-file.js'
 import {requiredShare, type Requirement} from './share.js'
 
@@ -109,14 +109,13 @@ export class Publication implements Publisher {
         completed: (_now, completion) => this.complete(completion),
         finished: (at, receipt) => {
           this.isOver = true
-          done(at, receipt)
+          if (receipt instanceof MusterError) done(at, receipt)
+          else confirmReceipt(client.endpoint, at, {receipt, expect: settings.expect}, done)
         },
       }
       this.role = attachPublisher(client.endpoint, now, {...settings, listener})
     })
-    this.receipt = result
-      .then((receipt) => confirmIfEmpty(client, receipt, settings.expect))
-      .finally(() => this.release())
+    this.receipt = result.finally(() => this.release())
     // Whoever calls `send` or `end` next hears of a failure.
     void this.receipt
       .then(gaveUp, (error: unknown) => error)

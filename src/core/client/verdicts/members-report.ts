@@ -1,5 +1,6 @@
-import type {FailureCause} from '../../core/events.js'
-import type {Role} from '../../core/wire/fields.js'
+import type {FailureCause} from '../../events.js'
+import type {Role} from '../../wire/fields.js'
+import type {Status} from './status.js'
 
 export type ListKind = 'ring' | 'working' | 'listening'
 
@@ -20,8 +21,11 @@ interface Listed {
 }
 
 export interface ListedMember extends Listed {
-  /** The working and listening lists are unchecked, so they can still hold one that has `failed` or `left`. */
-  readonly state: 'alive' | 'stalled' | 'failed' | 'left'
+  /**
+   * The working and listening lists are unchecked, so they can still hold one that has `failed` or `left`, or a run that is
+   * `unknown` to the ring.
+   */
+  readonly state: 'alive' | 'stalled' | 'failed' | 'left' | 'unknown'
   readonly uptimeMs: number
   /** On the working and listening lists: since its last announcement. */
   readonly agoMs?: number
@@ -54,8 +58,10 @@ export interface MembersReport {
   readonly members: readonly ListedMember[]
   readonly departed: readonly DepartedMember[]
   readonly missing: readonly MissingMember[]
+  /** Present when the member that answered has reason to think that it sees only a part of the cluster. */
+  readonly isolation?: string
   /** Whether the conditions given (`expect`, `min`, `maxRestarts`) hold. */
-  readonly status: 'ok' | 'warning' | 'critical'
+  readonly status: Status
   /** Each condition that does not hold, in words. */
   readonly problems: readonly string[]
 }

@@ -1,8 +1,9 @@
-import {MusterError} from '../../core/errors.js'
-import {FIRST_LEVEL, impliedVersion} from '../../core/wire/levels.js'
-import {type MemberList, MEMBERS} from '../../core/wire/messages/agent.js'
-import type {Client} from '../client.js'
-import {orFailure, type Present} from './member-list.js'
+import {MusterError} from '../errors.js'
+import type {Endpoint} from '../node/endpoint.js'
+import {call, type Done} from '../node/rpc.js'
+import {FIRST_LEVEL, impliedVersion} from '../wire/levels.js'
+import {type MemberList, MEMBERS} from '../wire/messages/agent.js'
+import type {Present} from './member-list.js'
 
 const OTHERS_ASKED = 8
 const ANSWER_MS = 500
@@ -10,15 +11,23 @@ const ANSWER_MS = 500
 const tellsLevels = ({members}: MemberList): boolean => members.some(({level}) => level !== undefined)
 
 /** A member of level 1 tells no levels or versions. This adds them from a newer member, if a few questions find one. */
-export async function withReleases(client: Client, memberList: MemberList): Promise<MemberList> {
-  if (tellsLevels(memberList)) return memberList
+export function addReleases(endpoint: Endpoint, now: number, memberList: MemberList, done: Done<MemberList>): void {
+  if (tellsLevels(memberList)) return done(now, memberList)
   const {from, members} = memberList
   const others = members.filter(({name, state}) => name !== from && state === 'alive')
   // An upgrade restarts a member, so the youngest are the likeliest.
   const asked = others.sort((a, b) => a.uptimeMs - b.uptimeMs).slice(0, OTHERS_ASKED)
-  const answers = await Promise.all(
-    asked.map(({address}) => orFailure(client.call(address, MEMBERS, {adapter: null}, ANSWER_MS))),
-  )
+  if (asked.length === 0) return done(now, mergeReleases(memberList, []))
+  const answers: (MemberList | MusterError)[] = []
+  for (const {address} of asked) {
+    call(endpoint, now, {to: address, type: MEMBERS, question: {adapter: null}, timeoutMs: ANSWER_MS}, (at, answer) => {
+      answers.push(answer)
+      if (answers.length === asked.length) done(at, mergeReleases(memberList, answers))
+    })
+  }
+}
+
+function mergeReleases(memberList: MemberList, answers: readonly (MemberList | MusterError)[]): MemberList {
   const releases = new Map<string, Pick<Present, 'level' | 'version'>>()
   for (const list of [memberList, ...answers]) {
     if (list instanceof MusterError) continue
@@ -32,5 +41,5 @@ export async function withReleases(client: Client, memberList: MemberList): Prom
     ...listed,
     ...releases.get(listed.instance),
   })
-  return {...memberList, members: members.map(complete), departed: memberList.departed.map(complete)}
+  return {...memberList, members: memberList.members.map(complete), departed: memberList.departed.map(complete)}
 }

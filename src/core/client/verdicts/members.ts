@@ -1,11 +1,10 @@
-import formatMs from 'ms'
-
-import {MusterError} from '../../core/errors.js'
-import {checkLimit} from '../../core/limits.js'
-import {byName} from '../../core/names.js'
-import type {MemberList} from '../../core/wire/messages/agent.js'
-import {checkExpected} from '../expect.js'
-import type {MembersReport, MissingMember} from './members-report.js'
+import {MusterError} from '../../errors.js'
+import {checkLimit} from '../../limits.js'
+import {byName} from '../../names.js'
+import {formatExactly} from '../../util/words.js'
+import type {MemberList} from '../../wire/messages/agent.js'
+import type {ListedMember, MembersReport, MissingMember} from './members-report.js'
+import type {Status} from './status.js'
 
 const DEFAULT_WITHIN_MS = 600_000
 
@@ -21,8 +20,7 @@ export interface MemberConditions {
 
 export type Listing = Omit<MembersReport, 'missing' | 'status' | 'problems'>
 
-export function checkConditions({expect, maxRestarts, withinMs}: MemberConditions): void {
-  if (expect) checkExpected(expect)
+export function checkConditions({maxRestarts, withinMs}: MemberConditions): void {
   if (maxRestarts !== undefined) {
     checkLimit(
       'restartHistory',
@@ -35,7 +33,7 @@ export function checkConditions({expect, maxRestarts, withinMs}: MemberCondition
   }
 }
 
-export function judge(
+export function judgeMembers(
   listing: Listing,
   memberList: MemberList | undefined,
   conditions: MemberConditions,
@@ -53,7 +51,7 @@ export function judge(
   const loops = [...(memberList?.members ?? []), ...(memberList?.departed ?? [])].flatMap(({name, restartsAgoMs}) => {
     const recent = restartsAgoMs.filter((agoMs) => agoMs <= withinMs).length
     const isLoop = shown.has(name) && recent > (maxRestarts ?? Infinity)
-    return isLoop ? [`${name} restarted ${recent === 1 ? 'once' : `${recent} times`} in ${formatMs(withinMs)}`] : []
+    return isLoop ? [`${name} restarted ${recent === 1 ? 'once' : `${recent} times`} in ${formatExactly(withinMs)}`] : []
   })
   problems.push(...loops)
 
@@ -62,13 +60,31 @@ export function judge(
 }
 
 function findMissing({members, departed}: Listing, expect: readonly string[]): MissingMember[] {
-  const states = new Map(members.map(({name, state}) => [name, state]))
+  const namesOf = (wanted: ListedMember['state']): Set<string> =>
+    new Set(members.filter(({state}) => state === wanted).map(({name}) => name))
+  const [alive, stalled] = [namesOf('alive'), namesOf('stalled')]
   const causes = new Map(departed.map(({name, cause}) => [name, cause]))
   const missing = [...new Set(expect)].flatMap((name): MissingMember[] => {
     const cause = causes.get(name)
-    if (states.get(name) === 'alive') return []
-    if (states.get(name) === 'stalled') return [{name, reason: 'timeout'}]
+    if (alive.has(name)) return []
+    if (stalled.has(name)) return [{name, reason: 'timeout'}]
     return [cause === 'left' ? {name, reason: 'left'} : {name, reason: 'absent', ...(cause && {cause})}]
   })
   return missing.sort(byName)
+}
+
+/** The distinct names in this state, present or departed. */
+export function namesInState({members, departed}: Listing, wanted: ListedMember['state']): string[] {
+  return [...new Set([...members, ...departed].filter(({state}) => state === wanted).map(({name}) => name))]
+}
+
+/**
+ * The status for a monitoring system. A check that does not say who must be alive would be green in an outage, so it
+ * asks that nobody be stalled or failed, and that the view be of the whole cluster.
+ */
+export function monitoringStatus(report: MembersReport, {expect, min}: MemberConditions): Status {
+  if (report.status !== 'ok' || (expect ?? min) !== undefined) return report.status
+  if (namesInState(report, 'alive').length === 0) return 'critical'
+  const troubled = [...namesInState(report, 'stalled'), ...namesInState(report, 'failed')]
+  return troubled.length > 0 || report.isolation ? 'warning' : 'ok'
 }

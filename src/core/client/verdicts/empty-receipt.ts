@@ -1,16 +1,14 @@
-import type {Missing, Receipt} from '../../../core/delivery/receipt.js'
-import {byName} from '../../../core/names.js'
-import type {Client} from '../../client.js'
-import {probeWith} from '../../operations/probe.js'
+import type {Missing, Receipt} from '../../delivery/receipt.js'
+import {byName} from '../../names.js'
+import type {ProbeReport} from './probe.js'
 
 /** With no message to acknowledge, a dead subscriber would pass for `delivered`. A roll call stands in. */
-export async function confirmIfEmpty(
-  client: Client,
-  receipt: Receipt,
-  expect: readonly string[] = [],
-): Promise<Receipt> {
-  if (receipt.messages > 0 || receipt.delivered.length === 0) return receipt
-  const {responders, elapsedMs} = await probeWith(client, {topic: receipt.topic, all: true})
+export function needsRollCall({messages, delivered}: Receipt): boolean {
+  return messages === 0 && delivered.length > 0
+}
+
+/** Moves those that did not answer the roll call from `delivered` to `missing`. */
+export function judgeEmptyReceipt(receipt: Receipt, {responders, elapsedMs}: ProbeReport, expect: readonly string[]): Receipt {
   const answered = new Set(responders.map(({name}) => name))
   const delivered = receipt.delivered.filter((name) => answered.has(name))
   const silent = receipt.delivered.filter((name) => !answered.has(name))

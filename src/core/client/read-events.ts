@@ -1,0 +1,71 @@
+import {MusterError} from '../errors.js'
+import type {ObservedEvent} from '../events.js'
+import type {Endpoint} from '../node/endpoint.js'
+import type {Done} from '../node/rpc.js'
+import type {MemberList} from '../wire/messages/agent.js'
+import {andThen, askMemberList} from './ask.js'
+import {type EventsQuery, type Feed, feedsFor, isWanted, RING_FEED, TOPIC_FEED, warnIfYoung} from './event-feeds.js'
+import {findPresent, type Present} from './member-list.js'
+import {type BatchListener, watch} from './watch.js'
+
+/** Recent events, oldest first. Whatever may be missing from them is told to the query's `onWarning`. */
+export function readEvents(endpoint: Endpoint, startMs: number, query: EventsQuery, done: Done<ObservedEvent[]>): void {
+  const {sinceMs = null} = query
+  const feeds = feedsFor(query)
+
+  const read = (now: number, feed: Feed, source: Present, next: Done<ObservedEvent[]>): void => {
+    let history: ObservedEvent[] = []
+    const onBatch: BatchListener = ({events, activeForMs}) => {
+      history = events.filter((event) => isWanted(event, feed, query))
+      if (sinceMs !== null) warnIfYoung(query, feed, source, sinceMs, activeForMs)
+      return false
+    }
+    const question = {sinceMs, follow: false}
+    watch(endpoint, now, {to: source.address, question, onBatch}, (at, failure) => next(at, failure ?? history))
+  }
+
+  const readRing = (now: number, memberList: MemberList, next: Done<ObservedEvent[]>): void => {
+    if (!feeds.includes(RING_FEED)) return next(now, [])
+    const answerer = findPresent(memberList, memberList.from)
+    read(now, RING_FEED, RING_FEED.sources(memberList)[0] ?? answerer, (at, history) => {
+      if (history instanceof MusterError) read(at, RING_FEED, answerer, next)
+      else next(at, history)
+    })
+  }
+
+  const readTopics = (now: number, memberList: MemberList, next: (now: number, events: ObservedEvent[]) => void): void => {
+    const leaveOut = (at: number, {code, message, suggestions}: MusterError): void => {
+      query.onWarning?.({code, message: `Topic events are left out: ${message}`, suggestions})
+      next(at, [])
+    }
+    const [broker] = TOPIC_FEED.sources(memberList)
+    const hasTopics = memberList.members.some(({role}) => role !== 'agent')
+    if (!feeds.includes(TOPIC_FEED) || !(broker || hasTopics)) return next(now, [])
+    if (!broker) {
+      return leaveOut(now, new MusterError('NO_BROKER', 'no broker is serving.', ['`muster members` shows what became of it.']))
+    }
+    read(now, TOPIC_FEED, broker, (at, history) => (history instanceof MusterError ? leaveOut(at, history) : next(at, history)))
+  }
+
+  const readBoth = (now: number, memberList: MemberList): void => {
+    if (memberList.isolation) {
+      const message = `Events elsewhere may be missing: ${memberList.isolation}.`
+      query.onWarning?.({code: 'ISOLATED', message, suggestions: ['Run `muster doctor` on that host.']})
+    }
+    const addTopics = (at: number, ring: ObservedEvent[]): void =>
+      readTopics(at, memberList, (endMs, topics) => done(endMs, interleave(ring, topics)))
+    readRing(now, memberList, andThen(done, addTopics))
+  }
+  askMemberList(endpoint, startMs, null, andThen(done, readBoth))
+}
+
+/** By time, but each list keeps its own order, which a step of the wall clock cannot change. */
+function interleave(first: readonly ObservedEvent[], second: readonly ObservedEvent[]): ObservedEvent[] {
+  const merged: ObservedEvent[] = []
+  let taken = 0
+  for (const observedEvent of first) {
+    while (taken < second.length && second[taken]!.wallMs < observedEvent.wallMs) merged.push(second[taken++]!)
+    merged.push(observedEvent)
+  }
+  return [...merged, ...second.slice(taken)]
+}
