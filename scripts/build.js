@@ -23,9 +23,8 @@ const {metafile} = await build({
   chunkNames: 'chunks/[name]-[hash]',
   bundle: true,
   splitting: true,
-  // cli-table3 wants @colors/colors only to colour its own borders, and does without.
   // oclif wants typescript only to run commands from their source.
-  external: [...EXTERNAL, '@colors/colors', 'typescript'],
+  external: [...EXTERNAL, 'typescript'],
   // oclif is CommonJS, and expects its globals.
   banner: {
     js: "import {createRequire as makeRequire} from 'node:module'; const require = makeRequire(import.meta.url), __dirname = import.meta.dirname;",

@@ -10,7 +10,13 @@ import {formatDuration, type Tone} from './text.js'
 
 type Row = ListedMember | DepartedMember
 
-const TONES: Record<Row['state'], Tone> = {alive: 'good', stalled: 'warning', failed: 'bad', left: 'quiet', unknown: 'warning'}
+const TONES: Record<Row['state'], Tone> = {
+  alive: 'good',
+  stalled: 'warning',
+  failed: 'bad',
+  left: 'quiet',
+  unknown: 'warning',
+}
 
 function notes(row: Row, {leader, broker, members}: MembersReport): string {
   if ('cause' in row) return `${row.cause} ${formatDuration(row.agoMs)} ago`

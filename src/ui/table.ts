@@ -1,5 +1,3 @@
-import Table from 'cli-table3'
-
 import {MusterError} from '../core/errors.js'
 import {paint, printable, type Tone} from './text.js'
 import {cut, textWidth} from './width.js'
@@ -8,12 +6,6 @@ const GAP = 2
 const MIN_COLUMN_WIDTH = 6
 /** Holds any address. Spare columns go before a column is cut to less. */
 const READABLE_WIDTH = 21
-/** cli-table3's layout grows with the square of the rows, and even in batches takes half a second for 2,000. */
-const MANY_ROWS = 50
-const BORDERS = ['top', 'bottom', 'left', 'right', 'mid', 'left-mid', 'right-mid', 'mid-mid'].concat(
-  ['top', 'bottom'].flatMap((edge) => [`${edge}-left`, `${edge}-mid`, `${edge}-right`]),
-)
-const CHARS = {...Object.fromEntries(BORDERS.map((border) => [border, ''])), middle: ' '.repeat(GAP)}
 
 export interface Column<Row> {
   /** As `--columns` takes it; the header is its upper case. */
@@ -36,6 +28,7 @@ export interface Display {
   readonly width?: number
 }
 
+/** Padded here: cli-table3's layout grows with the square of the rows, and takes over a second for 2,000. */
 export function renderTable<Row>(all: readonly Column<Row>[], rows: readonly Row[], display: Display): string {
   const columns = display.columns?.map((name) => findColumn(all, name)) ?? all.filter(({extra}) => !extra)
   const header = columns.map(({name}) => ({text: name.toUpperCase(), tone: 'strong' as const}))
@@ -50,26 +43,13 @@ export function renderTable<Row>(all: readonly Column<Row>[], rows: readonly Row
   const widths = kept.map((index) => natural[index]!)
   if (display.width) shrinkToFit(widths, display.width)
 
-  const cells = lines.map((line) =>
+  const layOut = (line: (typeof lines)[number]): string[] =>
     widths.map((width, place) => {
       const {text, tone} = line[kept[place]!]!
-      return paint(textWidth(text) > width ? `${cut(text, width - 1)}…` : text, tone, display.colour)
-    }),
-  )
-  return (cells.length > MANY_ROWS ? padRows : layOut)(cells, widths)
-    .map((line) => line.trimEnd())
-    .join('\n')
-}
-
-function layOut(rows: string[][], colWidths: number[]): string[] {
-  const style = {head: [], border: [], 'padding-left': 0, 'padding-right': 0}
-  const table = new Table({chars: CHARS, colWidths, style})
-  table.push(...rows)
-  return table.toString().split('\n')
-}
-
-function padRows(rows: string[][], widths: number[]): string[] {
-  return rows.map((row) => row.map((cell, place) => cell + ' '.repeat(widths[place]! - textWidth(cell) + GAP)).join(''))
+      const shown = textWidth(text) > width ? `${cut(text, width - 1)}…` : text
+      return paint(shown, tone, display.colour) + ' '.repeat(width - textWidth(shown) + GAP)
+    })
+  return lines.map((line) => layOut(line).join('').trimEnd()).join('\n')
 }
 
 function findColumn<Row>(columns: readonly Column<Row>[], wanted: string): Column<Row> {

@@ -34,7 +34,7 @@ test('a twin exits 3 naming the holder, and never runs its program; a default na
   const twin = await cluster.run(['agent', '--name', holder.ready.name, '--', 'touch', 'ran'])
   expect(twin).toMatchObject({code: 3, stderr: expect.stringContaining(holder.ready.instance)})
   expect(existsSync(join(cluster.dir, 'ran'))).toBe(false)
-  expect((await cluster.member(['agent'])).ready.name).toBe(`${holder.ready.name}-2`)
+  expect((await cluster.member(['agent'])).ready.name).toBe(`${holder.ready.name}~2`)
   expect(newsAt(holder)).toEqual([])
 })
 

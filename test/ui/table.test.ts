@@ -48,11 +48,6 @@ test('2,000 rows keep their order and their alignment', () => {
   expect(table({header: false}, rows)).toEqual(rows.map(({name}) => `${name.padEnd(5)}  alive  -`))
 })
 
-test.each([undefined, 40, 12])('a long table is laid out as a short one is, at a width of %s', (width) => {
-  const long = table({width, colour: true}, Array(100).fill(ROWS).flat())
-  expect(long.slice(0, 3)).toEqual(table({width, colour: true}))
-})
-
 test('--stable keeps types, and never touches who has it or what a user wrote', () => {
   const kept = {delivered: ['a'], missing: [{name: 'b', elapsedMs: 7}], tags: {time: 'noon'}}
   expect(

@@ -33,7 +33,9 @@ export const TOPIC_FEED: Feed = {
 /** The feeds that can hold an event which the query asks for. */
 export function feedsFor({types}: EventsQuery): Feed[] {
   const isAboutTopics = (type: string): boolean => type.startsWith('topic-') || type === 'primary-changed'
-  return [RING_FEED, TOPIC_FEED].filter((feed) => types?.some((type) => isAboutTopics(type) === feed.carriesTopics) ?? true)
+  return [RING_FEED, TOPIC_FEED].filter(
+    (feed) => types?.some((type) => isAboutTopics(type) === feed.carriesTopics) ?? true,
+  )
 }
 
 export function isWanted(event: ObservedEvent, feed: Feed, {types, member}: EventsQuery): boolean {
@@ -45,7 +47,13 @@ export function isWanted(event: ObservedEvent, feed: Feed, {types, member}: Even
 }
 
 /** A source says nothing of the time before it began to watch, and that silence must not pass for calm. */
-export function warnIfYoung(query: EventsQuery, feed: Feed, source: Present, sinceMs: number, activeForMs?: number): void {
+export function warnIfYoung(
+  query: EventsQuery,
+  feed: Feed,
+  source: Present,
+  sinceMs: number,
+  activeForMs?: number,
+): void {
   const watchedMs = Math.min(source.agoMs, (feed.carriesTopics ? activeForMs : undefined) ?? Infinity)
   if (watchedMs >= sinceMs) return
   const [what, how] = feed.carriesTopics ? ['topic events', 'the active broker'] : ['events', 'in the ring']

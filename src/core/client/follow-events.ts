@@ -31,7 +31,8 @@ export function followEvents(endpoint: Endpoint, startMs: number, query: FollowQ
   }
   const goLive = (now: number, history: ObservedEvent[]): void => {
     history.forEach(onEvent)
-    for (const feed of [RING_FEED, TOPIC_FEED]) new Follower(endpoint, startMs, feed, {...query, onEvent}).findSource(now)
+    for (const feed of [RING_FEED, TOPIC_FEED])
+      new Follower(endpoint, startMs, feed, {...query, onEvent}).findSource(now)
   }
   readEvents(endpoint, startMs, query, andThen(fail, goLive))
 }

@@ -12,4 +12,3 @@ export function findPresent(memberList: MemberList, name: string): Present {
     '`muster members` lists them.',
   ])
 }
-

@@ -34,7 +34,11 @@ export function listMembers(endpoint: Endpoint, startMs: number, query: MembersQ
   const judge = (now: number, memberList: MemberList): void => {
     const ring = toListing(endpoint.clusterConfig.cluster, memberList)
     const finish = (at: number, listing: Listing): void => {
-      const wanted = {...listing, members: listing.members.filter(isWanted), departed: listing.departed.filter(isWanted)}
+      const wanted = {
+        ...listing,
+        members: listing.members.filter(isWanted),
+        departed: listing.departed.filter(isWanted),
+      }
       done(at, judgeMembers(wanted, memberList, query))
     }
     if (list === 'ring') return finish(now, ring)
@@ -56,7 +60,12 @@ export function listMembers(endpoint: Endpoint, startMs: number, query: MembersQ
   }
 
   if (from === undefined) return askMemberList(endpoint, startMs, adapter, andThen(done, report))
-  askMemberList(endpoint, startMs, null, andThen(done, (now, memberList) => askItself(now, memberList, from)))
+  askMemberList(
+    endpoint,
+    startMs,
+    null,
+    andThen(done, (now, memberList) => askItself(now, memberList, from)),
+  )
 }
 
 /** The report of a passive listener, which has nothing but announcements to go by. */
@@ -95,7 +104,9 @@ function detailsOf(member: Partial<Details> = {}): Details {
 
 /** Adds what the ring knows of each. Where there is a ring to ask, only a run that it lists as alive is alive. */
 function describeHeard(heard: RosterLists['working'], ring?: Listing): ListedMember[] {
-  const known = new Map([...(ring?.members ?? []), ...(ring?.departed ?? [])].map((member) => [member.instance, member]))
+  const known = new Map(
+    [...(ring?.members ?? []), ...(ring?.departed ?? [])].map((member) => [member.instance, member]),
+  )
   return heard.toSorted(byName).map(({name, role, address, instance, uptimeMs, agoMs}) => {
     const listed = known.get(instance)
     const state = listed?.state ?? (ring ? 'unknown' : 'alive')

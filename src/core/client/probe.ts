@@ -18,11 +18,21 @@ export function probeTopic(endpoint: Endpoint, now: number, query: ProbeQuery, d
   const {topic, quorum = null, all = false, expect, criticalBelow = 1, timeoutMs = DEFAULT_PROBE_MS} = query
   const question = {topic, quorum, atLeast: criticalBelow, rollCall: all || expect !== undefined, timeoutMs}
   const request = {type: PROBE, question, timeoutMs: timeoutMs + ANSWER_MARGIN_MS}
-  askBroker(endpoint, now, request, andThen(done, (at, result) => done(at, judgePoll(result, query))))
+  askBroker(
+    endpoint,
+    now,
+    request,
+    andThen(done, (at, result) => done(at, judgePoll(result, query))),
+  )
 }
 
 /** Asks one member itself, whatever the view says of its health. */
-export function probeOneMember(endpoint: Endpoint, startMs: number, query: MemberProbeQuery, done: Done<MemberProbe>): void {
+export function probeOneMember(
+  endpoint: Endpoint,
+  startMs: number,
+  query: MemberProbeQuery,
+  done: Done<MemberProbe>,
+): void {
   const {member, timeoutMs = ANSWER_MS} = query
   const identify = (now: number, {members, departed}: MemberList): void => {
     const listed = members.find(({name}) => name === member)

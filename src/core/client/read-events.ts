@@ -33,7 +33,11 @@ export function readEvents(endpoint: Endpoint, startMs: number, query: EventsQue
     })
   }
 
-  const readTopics = (now: number, memberList: MemberList, next: (now: number, events: ObservedEvent[]) => void): void => {
+  const readTopics = (
+    now: number,
+    memberList: MemberList,
+    next: (now: number, events: ObservedEvent[]) => void,
+  ): void => {
     const leaveOut = (at: number, {code, message, suggestions}: MusterError): void => {
       query.onWarning?.({code, message: `Topic events are left out: ${message}`, suggestions})
       next(at, [])
@@ -42,9 +46,14 @@ export function readEvents(endpoint: Endpoint, startMs: number, query: EventsQue
     const hasTopics = memberList.members.some(({role}) => role !== 'agent')
     if (!feeds.includes(TOPIC_FEED) || !(broker || hasTopics)) return next(now, [])
     if (!broker) {
-      return leaveOut(now, new MusterError('NO_BROKER', 'no broker is serving.', ['`muster members` shows what became of it.']))
+      return leaveOut(
+        now,
+        new MusterError('NO_BROKER', 'no broker is serving.', ['`muster members` shows what became of it.']),
+      )
     }
-    read(now, TOPIC_FEED, broker, (at, history) => (history instanceof MusterError ? leaveOut(at, history) : next(at, history)))
+    read(now, TOPIC_FEED, broker, (at, history) =>
+      history instanceof MusterError ? leaveOut(at, history) : next(at, history),
+    )
   }
 
   const readBoth = (now: number, memberList: MemberList): void => {

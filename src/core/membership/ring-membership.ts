@@ -3,6 +3,7 @@ import {lowestLevel, namesBelow} from '../wire/levels.js'
 import type {MemberEntry} from '../wire/messages/ring-fields.js'
 import type {DepartedPeer, Membership, Peer} from './api.js'
 import type {Ring} from './ring.js'
+import type {IsolationWatch} from './service/isolation.js'
 import {bestAddress} from './transport/paths.js'
 import {levelOf} from './view/release.js'
 import {isPresent, type View} from './view/view.js'
@@ -23,6 +24,7 @@ export class RingMembership implements Membership, Leaver {
 
   constructor(
     readonly ring: Ring,
+    readonly isolation: IsolationWatch,
     private isHeld: boolean,
   ) {}
 

@@ -12,7 +12,9 @@ import {Heartbeats} from './detector/heartbeats.js'
 import {Discovery} from './join/discovery.js'
 import {JoinCoordinator} from './join/join-coordinator.js'
 import {Leave} from './join/leave.js'
+import {isMarked, nameToTake} from './join/numbered-names.js'
 import {ProclaimHandler} from './join/proclaim-handler.js'
+import {numberedInstead} from './join/rejections.js'
 import {Election} from './leader/election.js'
 import {Leader} from './leader/leader.js'
 import {silenceMs, type Timing} from './timing.js'
@@ -184,8 +186,11 @@ export class Ring implements Tickable {
     const {store} = this
     if (name !== store.self.name) return
     if (!freeName || store.isFormed) return this.sink.expelled(failure)
-    store.rename(freeName)
-    this.sink.renamed(freeName)
+    const stem = this.settings.self.name
+    const numbered = nameToTake(stem, name, freeName)
+    if (isMarked(stem, numbered)) this.context.warn(numberedInstead(failure, numbered))
+    store.rename(numbered)
+    this.sink.renamed(numbered)
     this.discovery.hurry(now)
   }
 }

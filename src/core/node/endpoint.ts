@@ -40,7 +40,7 @@ export class Endpoint implements Protocol {
   private readonly datagramHandlers = new Map<MessageType<unknown>, readonly DatagramHandler<never>[]>()
   private readonly streamHandlers = new Map<MessageType<unknown>, StreamHandler<never>>()
   private readonly eventListeners: ((now: number, observedEvent: ObservedEvent) => void)[] = []
-  private readonly mismatchListeners: ((failure: Failure) => void)[] = []
+  private readonly mismatchListeners: ((failure: Failure, now: number) => void)[] = []
   /** By code, so that a wrong version does not hide a wrong key. */
   private readonly warnOfMismatchAtMs = new Map<string, number>()
 
@@ -95,7 +95,7 @@ export class Endpoint implements Protocol {
   }
 
   /** Hears every sign of another key or wire version, where the warning comes only now and then. */
-  onMismatch(listener: (failure: Failure) => void): void {
+  onMismatch(listener: (failure: Failure, now: number) => void): void {
     this.mismatchListeners.push(listener)
   }
 
@@ -143,7 +143,7 @@ export class Endpoint implements Protocol {
 
   mismatch(now: number, failure: Failure): void {
     this.lastMismatch = failure
-    for (const listener of this.mismatchListeners) listener(failure)
+    for (const listener of this.mismatchListeners) listener(failure, now)
     if (now < (this.warnOfMismatchAtMs.get(failure.code) ?? -Infinity)) return
     this.warnOfMismatchAtMs.set(failure.code, now + MISMATCH_WARNING_MS)
     this.environment.output.warning(failure)

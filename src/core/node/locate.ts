@@ -1,5 +1,6 @@
 import {MusterError} from '../errors.js'
-import {type Address, rosterGroup} from '../wire/address.js'
+import {listNames} from '../util/words.js'
+import {type Address, hostOf, rosterGroup} from '../wire/address.js'
 import {INTRODUCE, LOCATE, LOCATED} from '../wire/messages/general.js'
 import type {Endpoint} from './endpoint.js'
 import {call, type Done} from './rpc.js'
@@ -29,6 +30,8 @@ export function locate(endpoint: Endpoint, startMs: number, search: Search, done
   let cancelWave: Cancel | undefined
   let searching = true
   let heardMember = false
+  /** A lookup that is still under way counts as failed. */
+  const unresolved = new Set(clusterConfig.peers)
 
   const cancel = (): void => {
     searching = false
@@ -60,7 +63,10 @@ export function locate(endpoint: Endpoint, startMs: number, search: Search, done
       })
     }
     for (const peer of clusterConfig.peers) {
-      network.resolve(peer, (at, addresses) => addresses.forEach((to) => searching && askPeer(at, to, wave)))
+      network.resolve(peer, (at, addresses) => {
+        if (addresses.length > 0) unresolved.delete(peer)
+        for (const to of addresses) if (searching) askPeer(at, to, wave)
+      })
     }
     const waitMs = Math.min(MAX_WAVE_MS, Math.max(WAVE_MS, (now - startMs) / 8))
     cancelWave = timers.at(now + waitMs, (at) => ask(at, wave + 1))
@@ -68,7 +74,7 @@ export function locate(endpoint: Endpoint, startMs: number, search: Search, done
 
   cleanups.push(
     endpoint.onDatagram(LOCATED, (now, body, from) => body.nonce === nonce && heard(now, from.address, body.broker)),
-    timers.at(startMs + timeoutMs, (now) => finish(now, nobody(endpoint, search.want, heardMember))),
+    timers.at(startMs + timeoutMs, (now) => finish(now, nobody(endpoint, search.want, heardMember, [...unresolved]))),
   )
   ask(startMs, 0)
   return cancel
@@ -78,17 +84,26 @@ function nobody(
   {clusterConfig, network, lastMismatch}: Endpoint,
   want: Search['want'],
   heardMember: boolean,
+  unresolved: readonly string[],
 ): MusterError {
   if (lastMismatch && !heardMember) return MusterError.from(lastMismatch)
   const where = `cluster "${clusterConfig.cluster}" on ${network.adapters[0]?.name}`
   const elsewhere = 'If it runs elsewhere, check --cluster and --interface, or name a member with --peer HOST.'
-  return want === 'broker'
-    ? new MusterError('NO_BROKER', `No broker answered in ${where}.`, [
-        'Start one with `muster broker`. If one should be running, `muster members` shows what became of it.',
-        ...(heardMember ? [] : [elsewhere]),
-      ])
-    : new MusterError('NO_MEMBERS', `No member answered in ${where}.`, [
-        'Start one with `muster agent` or `muster broker`.',
-        elsewhere,
-      ])
+  const code = want === 'broker' ? 'NO_BROKER' : 'NO_MEMBERS'
+  const silence = `No ${want} answered in ${where}.`
+  if (unresolved.length > 0 && !heardMember) {
+    const names = listNames(unresolved.map((peer) => ({name: hostOf(peer)})))
+    return new MusterError(
+      code,
+      `${silence} The ${unresolved.length > 1 ? 'peers' : 'peer'} ${names} did not resolve.`,
+      ['Check the spelling of --peer, and DNS.'],
+    )
+  }
+  if (want === 'member') {
+    return new MusterError(code, silence, ['Start one with `muster agent` or `muster broker`.', elsewhere])
+  }
+  return new MusterError(code, silence, [
+    'Start one with `muster broker`. If one should be running, `muster members` shows what became of it.',
+    ...(heardMember ? [] : [elsewhere]),
+  ])
 }

@@ -5,6 +5,7 @@ import {Ring} from '../membership/ring.js'
 import {RingMembership} from '../membership/ring-membership.js'
 import {RosterKeeper} from '../membership/roster/roster-keeper.js'
 import {attachEventHistory} from '../membership/service/event-history.js'
+import {IsolationWatch} from '../membership/service/isolation.js'
 import {attachLocateResponder} from '../membership/service/locate-responder.js'
 import {serveMemberQueries} from '../membership/service/member-queries.js'
 import {firstEntry} from '../membership/view/first-entry.js'
@@ -42,13 +43,14 @@ export function attachAgent(
     },
   )
   connectRing(endpoint, ring)
-  const membership = new RingMembership(ring, heldUntilMs > startMs)
+  const isolation = new IsolationWatch(endpoint, ring, timing)
+  const membership = new RingMembership(ring, isolation, heldUntilMs > startMs)
   if (heldUntilMs > startMs) endpoint.timers.at(heldUntilMs, (now) => membership.release(now))
   const injector = new Injector(endpoint, ring, settings, lifecycle)
   endpoint.add(new RosterKeeper(endpoint, startMs, ring, membership, timing))
   attachLocateResponder(endpoint, membership)
   attachEventHistory(endpoint, membership)
-  serveMemberQueries(endpoint, startMs, ring)
+  serveMemberQueries(endpoint, startMs, ring, isolation)
   if (clusterConfig.multicast) network.join(clusterConfig.multicast)
   return membership
 }

@@ -22,7 +22,10 @@ export async function probeMember(options: ProbeMemberOptions): Promise<MemberPr
   }
   return keepTrying(
     waitMs,
-    () => withClient(options, (client) => client.perform<MemberProbe>((now, done) => probeOneMember(client.endpoint, now, options, done))),
+    () =>
+      withClient(options, (client) =>
+        client.perform<MemberProbe>((now, done) => probeOneMember(client.endpoint, now, options, done)),
+      ),
     ({status}) => status === 'ok',
   )
 }

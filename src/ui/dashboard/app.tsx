@@ -1,7 +1,7 @@
-import type {Writable} from 'node:stream'
+import {Writable} from 'node:stream'
 
-import {Box, type Key, render, Text, Transform, useApp, useInput} from 'ink'
-import {type ReactNode, useEffect, useReducer, useRef} from 'react'
+import {type Key, render, useApp, useInput} from 'ink'
+import {type ReactNode, useEffect, useLayoutEffect, useReducer, useRef} from 'react'
 
 import type {Actions, Feed} from '../../runtime/dashboard/snapshot.js'
 import {wantsColour} from '../text.js'
@@ -20,18 +20,6 @@ const CONTROL_KEYS: Readonly<Record<string, Partial<Key>>> = {
 export interface Terminal {
   readonly stdin: NodeJS.ReadStream
   readonly stdout: NodeJS.WriteStream
-}
-
-/**
- * Ink remembers the width of every text that it has measured, for ever. A new transform is not measured again.
- * An empty row would be left out.
- */
-function Row({text}: {readonly text: string}): ReactNode {
-  return (
-    <Text>
-      <Transform transform={() => text || ' '}> </Transform>
-    </Text>
-  )
 }
 
 interface Props {
@@ -76,14 +64,13 @@ function Dashboard({feed, actions, screen, stdout}: Props): ReactNode {
     redraw()
   })
 
-  const colour = wantsColour(stdout)
-  return (
-    <Box flexDirection="column">
-      {drawFrame(feed.snapshot(), state.current, {width: screen.columns, height: screen.rows}).map((line, row) => (
-        <Row key={row} text={toText(line, colour)} />
-      ))}
-    </Box>
-  )
+  // Ink supplies the keys and the lifecycle, and is given nothing to draw: the rows are laid out already, and Ink keeps
+  // the width of every text that it has measured for ever, which a dashboard that runs for weeks cannot afford.
+  useLayoutEffect(() => {
+    const lines = drawFrame(feed.snapshot(), state.current, {width: screen.columns, height: screen.rows})
+    screen.paint(lines.slice(0, screen.rows).map((line) => toText(line, wantsColour(stdout))))
+  })
+  return null
 }
 
 /** Takes over the terminal until the user quits or `signal` aborts, then gives it back as it was. */
@@ -96,16 +83,8 @@ export async function showDashboard(
   if (signal.aborted) return
   const screen = new Screen(stdout)
   try {
-    // In debug mode Ink writes each frame whole, and leaves the cursor to its reader.
-    const options = {
-      stdin,
-      stdout: screen as Writable as NodeJS.WriteStream,
-      debug: true,
-      // The rows are laid out already. In this mode Ink joins them, and does not take each apart cell by cell.
-      isScreenReaderEnabled: true,
-      patchConsole: false,
-      exitOnCtrlC: false,
-    }
+    const discarded = new Writable({write: (_chunk, _encoding, done) => done()}) as NodeJS.WriteStream
+    const options = {stdin, stdout: discarded, patchConsole: false, exitOnCtrlC: false}
     const app = render(<Dashboard feed={feed} actions={actions} screen={screen} stdout={stdout} />, options)
     const exited = app.waitUntilExit()
     signal.addEventListener('abort', () => app.unmount())

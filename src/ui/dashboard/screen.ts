@@ -1,5 +1,3 @@
-import {Writable} from 'node:stream'
-
 const CSI = '\u001B['
 // The alternate screen, no cursor, and no wrapping, so that a line measured too short cannot push the others down.
 const ENTER = `${CSI}?1049h${CSI}?25l${CSI}?7l`
@@ -8,14 +6,13 @@ const BEGIN_UPDATE = `${CSI}?2026h`
 const END_UPDATE = `${CSI}?2026l`
 
 /**
- * Takes whole frames from Ink and repaints only the rows that changed. Ink's own painter clears the terminal, scrollback
+ * Takes whole frames and repaints only the rows that changed. Ink's own painter clears the terminal, scrollback
  * and all, for every frame that fills the window, which flickers.
  */
-export class Screen extends Writable {
+export class Screen {
   private shown: readonly string[] = []
 
   constructor(private readonly terminal: NodeJS.WriteStream) {
-    super({decodeStrings: false})
     terminal.write(ENTER)
     terminal.prependListener('resize', this.forget)
     process.on('exit', this.restore)
@@ -29,9 +26,12 @@ export class Screen extends Writable {
     return this.terminal.rows || 24
   }
 
-  override _write(frame: string, _encoding: string, done: () => void): void {
-    if (frame !== '') this.paint(frame.split('\n').slice(0, this.rows))
-    done()
+  paint(lines: readonly string[]): void {
+    const changes = lines
+      .map((line, row) => (line === this.shown[row] ? '' : `${CSI}${row + 1}H${CSI}2K${line}`))
+      .join('')
+    this.shown = lines
+    if (changes) this.terminal.write(BEGIN_UPDATE + changes + END_UPDATE)
   }
 
   readonly restore = (): void => {
@@ -40,12 +40,4 @@ export class Screen extends Writable {
   }
 
   private readonly forget = (): void => void (this.shown = [])
-
-  private paint(lines: readonly string[]): void {
-    const changes = lines
-      .map((line, row) => (line === this.shown[row] ? '' : `${CSI}${row + 1}H${CSI}2K${line}`))
-      .join('')
-    this.shown = lines
-    if (changes) this.terminal.write(BEGIN_UPDATE + changes + END_UPDATE)
-  }
 }

@@ -198,9 +198,9 @@ test.each([1, 2, 3])('seed %i: members that start together with one default name
   for (let count = 0; count < 5; count++) fleet.add('box', {hosts, nameIsDefault: true})
   settle(fleet, 1500)
   const names = fleet.members.map(({endpoint}) => endpoint.name)
-  expect(names.toSorted()).toEqual(['box', 'box-2', 'box-3', 'box-4', 'box-5'])
+  expect(names.toSorted()).toEqual(['box', 'box~2', 'box~3', 'box~4', 'box~5'])
 
-  const numbered = fleet.members[names.indexOf('box-3')]
+  const numbered = fleet.members[names.indexOf('box~3')]
   clearEvents(fleet)
   numbered.restart()
   fleet.world.runFor(5000)
@@ -216,5 +216,5 @@ test('a default name does not displace a holder that is only stalled', () => {
   b.pause(5000)
   const newcomer = fleet.add('b', {nameIsDefault: true})
   world.runFor(10_000)
-  expect([b.alive, newcomer.endpoint.name]).toEqual([true, 'b-2'])
+  expect([b.alive, newcomer.endpoint.name]).toEqual([true, 'b~2'])
 })

@@ -8,7 +8,11 @@ export function needsRollCall({messages, delivered}: Receipt): boolean {
 }
 
 /** Moves those that did not answer the roll call from `delivered` to `missing`. */
-export function judgeEmptyReceipt(receipt: Receipt, {responders, elapsedMs}: ProbeReport, expect: readonly string[]): Receipt {
+export function judgeEmptyReceipt(
+  receipt: Receipt,
+  {responders, elapsedMs}: ProbeReport,
+  expect: readonly string[],
+): Receipt {
   const answered = new Set(responders.map(({name}) => name))
   const delivered = receipt.delivered.filter((name) => answered.has(name))
   const silent = receipt.delivered.filter((name) => !answered.has(name))

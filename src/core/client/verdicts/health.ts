@@ -92,7 +92,7 @@ function about(
   return named.length > 0 ? [[severity, say(listNames(named))]] : []
 }
 
-function memberProblems({members, departed}: MemberList, missing: readonly string[]): Problem[] {
+function memberProblems({members, departed, isolation}: MemberList, missing: readonly string[]): Problem[] {
   const failed = departed.filter(({cause}) => cause !== 'left')
   const stalled = members.filter(({state}) => state === 'stalled')
   const restarted = members.filter((member) => restartedRecently(member) && !keepsRestarting(member))
@@ -100,6 +100,7 @@ function memberProblems({members, departed}: MemberList, missing: readonly strin
   return [
     ...about('critical', failed, (names) => `${names} failed`),
     ...about('critical', missing, (names) => `${names} missing`),
+    ...(isolation ? [['warning', isolation] as const] : []),
     ...about('warning', stalled, (names) => `${names} stalled`),
     ...about('warning', members.filter(keepsRestarting), (names) => `${names} restarting again and again`),
     ...about('warning', restarted, (names) => `${names} just restarted`),

@@ -51,7 +51,9 @@ export function judgeMembers(
   const loops = [...(memberList?.members ?? []), ...(memberList?.departed ?? [])].flatMap(({name, restartsAgoMs}) => {
     const recent = restartsAgoMs.filter((agoMs) => agoMs <= withinMs).length
     const isLoop = shown.has(name) && recent > (maxRestarts ?? Infinity)
-    return isLoop ? [`${name} restarted ${recent === 1 ? 'once' : `${recent} times`} in ${formatExactly(withinMs)}`] : []
+    return isLoop
+      ? [`${name} restarted ${recent === 1 ? 'once' : `${recent} times`} in ${formatExactly(withinMs)}`]
+      : []
   })
   problems.push(...loops)
 

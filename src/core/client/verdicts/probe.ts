@@ -54,4 +54,3 @@ export function judgePoll(result: PollResult, query: ProbeQuery): ProbeReport {
     elapsedMs: round(result.elapsedMs),
   }
 }
-

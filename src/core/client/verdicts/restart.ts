@@ -29,24 +29,24 @@ export function judgeRestart(
   observers: readonly {readonly name: string}[],
   sightings: readonly (Sighting | undefined)[],
 ): RestartReport {
-    const made = sightings.filter((sighting) => sighting !== undefined).sort((a, b) => a.atMs - b.atMs)
-    const missing = observers
-      .filter((_, index) => !sightings[index])
-      .map(({name}) => ({name, reason: 'timeout' as const}))
-    const detected = made.length > 0 && missing.length === 0
-    const {instance = null, detectedBy = null, witness = null} = made[0]?.event ?? {}
-    const elapsed = (sighting?: Sighting): number | null =>
-      sighting ? Math.max(0, Math.round(sighting.atMs - downAtMs)) : null
-    const times = {detectMs: elapsed(made[0]), convergeMs: detected ? elapsed(made.at(-1)) : null}
-    return {
-      member,
-      previousInstance,
-      instance,
-      detected,
-      detectedBy,
-      witness,
-      ...times,
-      observers: observers.length,
-      missing,
-    }
+  const made = sightings.filter((sighting) => sighting !== undefined).sort((a, b) => a.atMs - b.atMs)
+  const missing = observers
+    .filter((_, index) => !sightings[index])
+    .map(({name}) => ({name, reason: 'timeout' as const}))
+  const detected = made.length > 0 && missing.length === 0
+  const {instance = null, detectedBy = null, witness = null} = made[0]?.event ?? {}
+  const elapsed = (sighting?: Sighting): number | null =>
+    sighting ? Math.max(0, Math.round(sighting.atMs - downAtMs)) : null
+  const times = {detectMs: elapsed(made[0]), convergeMs: detected ? elapsed(made.at(-1)) : null}
+  return {
+    member,
+    previousInstance,
+    instance,
+    detected,
+    detectedBy,
+    witness,
+    ...times,
+    observers: observers.length,
+    missing,
+  }
 }

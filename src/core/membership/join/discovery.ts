@@ -13,7 +13,7 @@ import {Seeds} from './seeds.js'
 const SEARCH_GAP_MS = 40
 /** Counted in PROCLAIMs rather than time, so that a slow start does not cut the search short. */
 const PROCLAIMS_BEFORE_FOUNDING = 5
-const HEARTBEATS_PER_PROCLAIM = 4
+export const HEARTBEATS_PER_PROCLAIM = 4
 const CHECKS_BEFORE_FOUNDING_ANYWAY = 4
 
 export type Proclamation = BodyOf<typeof PROCLAIM>
@@ -31,7 +31,7 @@ export interface DiscoverySink {
 
 /** Sends PROCLAIM: quickly while this member looks for a ring, then for ever to find other rings. */
 export class Discovery implements Tickable {
-  private readonly seeds: Seeds
+  readonly seeds: Seeds
   private readonly approachedAtMs = new RecentMap<Address, number>(1000, LIMITS.members)
   private proclaimAtMs: number
   private proclaimsLeft = PROCLAIMS_BEFORE_FOUNDING

@@ -12,6 +12,7 @@ import {isPresent, retires, View} from '../view/view.js'
 import type {ViewBuilder} from '../view/view-builder.js'
 import type {ViewStore} from '../view/view-store.js'
 import {type Inquire, mergeEntry, shifted} from './merge.js'
+import {freeName} from './numbered-names.js'
 import {nameTaken, RING_FULL, superseded} from './rejections.js'
 
 const INVITE_GAP_MS = 30
@@ -155,18 +156,4 @@ export class JoinCoordinator {
       return {...entry, detectedBy: sighting.detectedBy, witness: sighting.witness}
     return {...entry, detectedBy: byMerge ? 'merge' : 'proclaim', witness: null}
   }
-}
-
-/** The numbered name that this address had before, if any, since that makes it a restart; else the first one free. */
-function freeName(builder: ViewBuilder, stem: string, request: MemberEntry): string | null {
-  const {address} = request.adapters[0]!
-  const isNumbered = (name: string): boolean => name.startsWith(`${stem}-`) && /^\d+$/.test(name.slice(stem.length + 1))
-  const former = builder.entries.find(
-    (entry) => isPresent(entry) && isNumbered(entry.name) && entry.adapters[0]!.address === address,
-  )
-  if (former && former.name !== request.name) return former.name
-  let number = 2
-  while (isPresent(builder.get(`${stem}-${number}`))) number++
-  const name = `${stem}-${number}`
-  return Buffer.byteLength(name) <= LIMITS.nameBytes ? name : null
 }

@@ -10,6 +10,14 @@ export function nameTaken(holder: MemberEntry): Failure {
   }
 }
 
+export function numberedInstead(taken: Failure, numbered: string): Failure {
+  return {
+    code: 'NAME_NUMBERED',
+    message: `${taken.message} This member takes "${numbered}" instead.`,
+    suggestions: ['If this host is a clone, give it a host name of its own. Otherwise choose a --name.'],
+  }
+}
+
 export function superseded(successor: MemberEntry): Failure {
   return {
     code: 'SUPERSEDED',

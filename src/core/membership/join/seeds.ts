@@ -1,5 +1,5 @@
 import {LIMITS} from '../../limits.js'
-import type {Address} from '../../wire/address.js'
+import {type Address, portOf} from '../../wire/address.js'
 import type {Context} from '../context.js'
 import {isPresent} from '../view/view.js'
 import type {Step, ViewStore} from '../view/view-store.js'
@@ -12,6 +12,8 @@ export class Seeds {
   private readonly departed = new Set<Address>()
   private readonly resolving = new Set<string>()
   private occupied: Set<Address> | undefined
+  /** What each peer last resolved to, until one of them has answered. */
+  private unanswered: Map<string, readonly Address[]> | undefined = new Map()
 
   constructor(
     private readonly context: Context,
@@ -28,9 +30,20 @@ export class Seeds {
       this.resolving.add(peer)
       network.resolve(peer, (now, addresses) => {
         this.resolving.delete(peer)
+        this.unanswered?.set(peer, addresses)
+        this.noteAnswers()
         for (const address of addresses) if (!this.isInRing(address)) visit(now, address)
       })
     }
+  }
+
+  /** The peers other than this member itself, if none of them has ever been in its ring. */
+  silentPeers(): string[] {
+    this.noteAnswers()
+    const {unanswered} = this
+    if (!unanswered) return []
+    const {peers} = this.context.environment.clusterConfig
+    return peers.filter((peer) => !unanswered.get(peer)?.some((address) => this.isOwn(address)))
   }
 
   nextDeparted(): Address[] {
@@ -40,6 +53,19 @@ export class Seeds {
       this.departed.add(address)
     }
     return due.filter((address) => !this.isInRing(address))
+  }
+
+  private noteAnswers(): void {
+    const hasAnswered = (address: Address): boolean =>
+      !this.isOwn(address) && (this.isInRing(address) || this.departed.has(address))
+    if ([...(this.unanswered?.values() ?? [])].flat().some(hasAnswered)) this.unanswered = undefined
+  }
+
+  /** Debian maps a host's own name to 127.0.1.1. */
+  private isOwn(address: Address): boolean {
+    return this.store.self.adapters.some(
+      (own) => own.address === address || (address.startsWith('127.') && portOf(own.address) === portOf(address)),
+    )
   }
 
   private isInRing(address: Address): boolean {

@@ -8,20 +8,27 @@ import {bestAddress, openPaths} from '../transport/paths.js'
 import {levelOf, versionOf} from '../view/release.js'
 import {isPresent} from '../view/view.js'
 import type {ViewStore} from '../view/view-store.js'
+import type {IsolationWatch} from './isolation.js'
 
 const FORGOTTEN_WITHIN_MS = 50
 
 /** Answers `members`, `members forget` and `probe --member`. */
-export function serveMemberQueries(endpoint: Endpoint, startMs: number, {store, leadership}: Ring): void {
+export function serveMemberQueries(
+  endpoint: Endpoint,
+  startMs: number,
+  {store, leadership}: Ring,
+  isolation: IsolationWatch,
+): void {
   const notNow = (why: string): MusterError =>
     new MusterError('NOT_SERVED', `${endpoint.name} ${why}.`, ['Try again in a moment.'])
 
   endpoint.onRequest(IDENTIFY, (now, _question, reply) =>
     reply({name: endpoint.name, instance: endpoint.instance, uptimeMs: Math.round(now - startMs)}),
   )
-  endpoint.onRequest(MEMBERS, (now, {adapter}, reply) =>
-    reply(store.isFormed ? memberList(now, store, adapter) : notNow('is still looking for its ring')),
-  )
+  endpoint.onRequest(MEMBERS, (now, {adapter}, reply) => {
+    if (!store.isFormed) throw notNow('is still looking for its ring')
+    reply({...memberList(now, store, adapter), isolation: isolation.describe(now)})
+  })
   endpoint.onRequest(FORGET, (now, {name}, reply) => {
     if (!store.isLeader) throw notNow('is no longer the leader')
     const entry = store.view.entries.get(name)
