@@ -37,6 +37,7 @@ export class LocalMeta implements Tickable {
     })
   }
 
+  /** Whether the view holds the latest edition. */
   get isKnown(): boolean {
     return this.store.self.bulletin.edition >= this.bulletin.edition
   }

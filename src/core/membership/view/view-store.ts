@@ -16,8 +16,8 @@ export interface Step {
 }
 
 /**
- * This member's copy of the view. It only ever moves to a view that descends from it, so nothing that it has reported
- * can be undone or happen twice; and only rests on one that lists it as alive, so it always has neighbours to watch.
+ * This member's copy of the view. It moves only to a view that descends from it, so that no event is undone or reported
+ * twice. It stops only at a view that lists this member as alive, so that the member always has neighbours to watch.
  */
 export class ViewStore {
   view: View
@@ -63,7 +63,7 @@ export class ViewStore {
     this.view = loneView({...this.self, name})
   }
 
-  /** Takes a view that was made here. */
+  /** Applies a delta that this member made as leader. */
   issue(now: number, delta: Delta): void {
     this.moveTo(now, this.view.apply(delta), delta)
   }
@@ -74,7 +74,7 @@ export class ViewStore {
     for (const listener of this.listeners) listener(now, {earlier: view, view, changes: []})
   }
 
-  /** Somebody has shown the stamp of its view. If that is news, ask for it. */
+  /** Fetches the sender's view if it holds anything that this one lacks. */
   observe(now: number, from: Source, stamp: ViewId): void {
     if (now < this.fetchAtMs || this.view.covers(stamp)) return
     this.fetchAtMs = now + FETCH_GAP_MS

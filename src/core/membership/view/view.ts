@@ -23,8 +23,8 @@ export function sameViewId(a: ViewId, b: ViewId): boolean {
 /** The member list as a leader issued it. Immutable. */
 export class View {
   private instances: Map<Instance, MemberEntry> | undefined
-  private living: readonly MemberEntry[] | undefined
-  private heirs: readonly MemberEntry[] | undefined
+  private aliveEntries: readonly MemberEntry[] | undefined
+  private bySeniority: readonly MemberEntry[] | undefined
 
   private constructor(
     readonly stamp: ViewId,
@@ -45,13 +45,13 @@ export class View {
 
   /** In the ring's order. */
   get alive(): readonly MemberEntry[] {
-    return (this.living ??= [...this.entries.values()].filter(({state}) => state === 'alive'))
+    return (this.aliveEntries ??= [...this.entries.values()].filter(({state}) => state === 'alive'))
   }
 
   /** The leader, then who would follow it. */
   get succession(): readonly MemberEntry[] {
     const place = ({instance, seniority}: MemberEntry): number => (instance === this.stamp.leader ? -1 : seniority)
-    return (this.heirs ??= this.alive.toSorted((a, b) => place(a) - place(b)))
+    return (this.bySeniority ??= this.alive.toSorted((a, b) => place(a) - place(b)))
   }
 
   find(instance: Instance): MemberEntry | undefined {

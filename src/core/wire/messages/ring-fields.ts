@@ -51,7 +51,7 @@ export const entry = field.passedOn({
   restartedAtMs: field.list(ringTime),
   /** Recent earlier runs of this name. */
   retired: field.list(field.instance),
-  /** Earlier runs that nobody saw end, kept apart so that a crash loop cannot push them out. */
+  /** Earlier runs that may still be running. In `retired` alone, a crash loop would push them out. */
   unburied: field.list(field.instance),
   detectedBy: detector,
   witness: v.nullable(field.name),
