@@ -52,6 +52,7 @@ export interface Stream {
 export type TcpProbeResult = 'accepted' | 'refused' | 'unreachable'
 
 export interface Network {
+  /** Their number is fixed. Their names and addresses, and the MTU, may change: see `Endpoint.onNetworkChange`. */
   readonly adapters: readonly Adapter[]
   /** The largest encoded body that fits one unfragmented datagram on every adapter. */
   readonly maxBodyBytes: number

@@ -7,6 +7,7 @@ import type {Environment, Protocol} from '../core/io.js'
 import {Endpoint} from '../core/node/endpoint.js'
 import type {Done} from '../core/node/rpc.js'
 import {Driver} from './net/driver.js'
+import {InterfaceWatch} from './net/interface-watch.js'
 import {bindPorts, type Port} from './net/ports.js'
 import {SocketNetwork} from './net/socket-network.js'
 import type {Setup} from './setup.js'
@@ -22,6 +23,7 @@ export interface HostOptions {
 export class Host {
   readonly endpoint: Endpoint
   readonly sockets: SocketNetwork
+  readonly interfaceWatch: InterfaceWatch
   /** Resolves once the sockets are closed, with the error that stopped the run if one did. */
   readonly stopped: Promise<unknown>
   private readonly driver = new Driver((bug) => this.stop(bug))
@@ -31,7 +33,7 @@ export class Host {
 
   protected constructor(
     readonly setup: Setup,
-    ports: readonly Port[],
+    ports: Port[],
     {name, decorate, onEvent = (): void => {}}: HostOptions,
   ) {
     const {clusterConfig, keyring, warn} = setup
@@ -55,6 +57,8 @@ export class Host {
     const build = (given: Environment): Protocol => (endpoint = new Endpoint(given, name))
     this.driver.target = decorate ? decorate(environment, build) : build(environment)
     this.endpoint = endpoint
+    this.sockets.onChange = () => this.act((now) => endpoint.networkChanged(now))
+    this.interfaceWatch = new InterfaceWatch(setup, this.sockets, (bug) => this.stop(bug))
   }
 
   /** A member's run, which accepts streams too. */
@@ -89,6 +93,7 @@ export class Host {
     this.stopReason =
       error ?? new MusterError('CLOSED', 'The connection to the cluster was closed.', ['Open a new one.'])
     this.driver.stop()
+    this.interfaceWatch.stop()
     // Core may be in the middle of an input, and still about to send.
     queueMicrotask(() => {
       this.sockets.close()

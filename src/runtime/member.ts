@@ -9,7 +9,7 @@ import {checkName, checkTags} from '../core/names.js'
 import type {Endpoint} from '../core/node/endpoint.js'
 import type {InjectedRestart, Leaver, Lifecycle} from '../core/node/lifecycle.js'
 import {type AssembledMember, attachMember} from '../core/roles/member.js'
-import {portOf} from '../core/wire/address.js'
+import {hostOf} from '../core/wire/address.js'
 import type {Role} from '../core/wire/fields.js'
 import type {Summary} from '../core/wire/messages/topic-admin.js'
 import {hostFacts} from './doctor/host-facts.js'
@@ -17,7 +17,7 @@ import {type ClusterEvent, toClusterEvent} from './event-record.js'
 import {readKeys} from './fs/key-file.js'
 import {Host} from './host.js'
 import type {MetricsServer} from './metrics/server.js'
-import {type ClusterOptions, resolveSetup, type Setup} from './setup.js'
+import {type ClusterOptions, type ListenOptions, resolveSetup, type Setup} from './setup.js'
 
 export interface Ready {
   readonly name: string
@@ -26,10 +26,8 @@ export interface Ready {
   readonly instance: string
 }
 
-export interface MemberOptions extends ClusterOptions {
+export interface MemberOptions extends ClusterOptions, ListenOptions {
   readonly name?: string
-  /** Binds this port or fails; 0 for any. By default, the first free one from 7421. */
-  readonly port?: number
   readonly tags?: Readonly<Record<string, string>>
   readonly allowInject?: boolean
   readonly stateDir?: string
@@ -37,7 +35,7 @@ export interface MemberOptions extends ClusterOptions {
   readonly metrics?: string
   readonly profile?: Profile
   readonly timing?: Partial<Timing>
-  /** Comes before any event of its run, and again after an injected restart. */
+  /** Comes before any event of its run, and again for each later run. */
   readonly onReady?: (ready: Ready) => void
   readonly onEvent?: (event: ClusterEvent) => void
 }
@@ -107,7 +105,7 @@ export async function runMember<Parts extends Leaver>(
   return member
 }
 
-/** One member through all its runs: an injected restart replaces the run, and the process stays. */
+/** One member through all its runs: an injected restart or `Lifecycle.startOver` replaces the run, and the process stays. */
 export class RunningMember<Parts extends Leaver = Leaver> implements Member {
   readonly closed: Promise<void>
   run!: MemberRun<Parts>
@@ -185,16 +183,17 @@ export class RunningMember<Parts extends Leaver = Leaver> implements Member {
 
     await host.perform<void>((now, done) => {
       const {endpoint} = host
-      const nameMayChange = settings.nameIsDefault && !injectedRestart
+      // The name is settled after the first run.
+      const nameIsDefault = settings.nameIsDefault && !this.run
       const announce = (at: number, membership: Membership): void => {
-        if (!early || (nameMayChange && !membership.isSettled())) return
+        if (!early || (nameIsDefault && !membership.isSettled())) return
         options.onReady?.({name: this.name, role: this.role, address: this.address, instance: this.instance})
         for (const event of early) options.onEvent?.(event)
         early = undefined
         done(at, undefined)
       }
       const member = attachMember(endpoint, now, {
-        settings: {...settings, injectedRestart},
+        settings: {...settings, nameIsDefault, injectedRestart},
         lifecycle: this.lifecycleOf(host),
         facts: hostFacts(host),
         attach: (membership, lifecycle) => {
@@ -204,6 +203,8 @@ export class RunningMember<Parts extends Leaver = Leaver> implements Member {
       })
       const {membership, parts} = member
       this.run = {host, ...member}
+      host.interfaceWatch.isAlone = () =>
+        membership.members().every(({address}) => hostOf(address) === hostOf(this.address))
       this.metrics?.watch({
         role: this.role,
         endpoint,
@@ -220,19 +221,20 @@ export class RunningMember<Parts extends Leaver = Leaver> implements Member {
     return {
       exit: (error) => queueMicrotask(() => void host.close(error)),
       restart: (injectedRestart) => soon(() => void this.restart(host, injectedRestart)),
+      startOver: () => void setImmediate(() => void this.restart(host)),
       crash: () => soon(() => process.kill(process.pid, 'SIGKILL')),
       pause: (forMs) => soon(() => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, forMs)),
     }
   }
 
-  private async restart(host: Host, injectedRestart: InjectedRestart): Promise<void> {
+  private async restart(host: Host, injectedRestart?: InjectedRestart): Promise<void> {
     const {signal} = this.ending
     if (signal.aborted || this.isReborn) return
     this.isReborn = true
     host.stop()
     try {
-      await sleep(injectedRestart.downMs, undefined, {signal})
-      await this.start(this.name, portOf(this.address), injectedRestart)
+      await sleep(injectedRestart?.downMs, undefined, {signal})
+      await this.start(this.name, host.sockets.localPort, injectedRestart)
     } catch (error) {
       this.end(signal.aborted ? undefined : error)
     }

@@ -27,6 +27,7 @@ export class Links {
   readonly conditions: Conditions
   private readonly rules = new Set<Rule>()
   private readonly rejecting = new Set<{readonly hosts: readonly string[]}>()
+  private readonly withdrawn = new Set<string>()
 
   constructor(
     private readonly random: () => number,
@@ -72,6 +73,11 @@ export class Links {
     return isRejected && this.transit({from: to, to: from, kind: 'tcp'}) !== undefined
   }
 
+  /** No host bears this address any more. `heal` does not bring it back. */
+  withdraw(host: string): void {
+    this.withdrawn.add(host)
+  }
+
   /** Ends every rule, and all loss and duplication. */
   heal(): void {
     this.rules.clear()
@@ -82,6 +88,7 @@ export class Links {
   /** The time in transit, or undefined if it is lost. */
   transit(flow: Flow): number | undefined {
     const {delayMs, jitterMs, loss} = this.conditions
+    if (this.withdrawn.has(flow.from) || this.withdrawn.has(flow.to)) return undefined
     let transitMs = delayMs
     for (const rule of this.rules) {
       const verdict = rule(flow)

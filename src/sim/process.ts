@@ -1,10 +1,10 @@
 import type {Failure, MusterError} from '../core/errors.js'
 import type {ObservedEvent} from '../core/events.js'
 import {withFaults} from '../core/faults/faulty-network.js'
-import type {Environment} from '../core/io.js'
+import type {Adapter, Environment} from '../core/io.js'
 import {Endpoint} from '../core/node/endpoint.js'
 import type {InjectedRestart, Lifecycle} from '../core/node/lifecycle.js'
-import {type Address, DEFAULT_GROUP} from '../core/wire/address.js'
+import {type Address, DEFAULT_GROUP, portOf} from '../core/wire/address.js'
 import {KEY_BYTES, Keyring} from '../core/wire/crypto/keyring.js'
 import type {VirtualNetwork} from './network.js'
 import {Run} from './run.js'
@@ -108,13 +108,42 @@ export class SimProcess<Role = unknown> {
     this.start(injectedRestart)
   }
 
+  /**
+   * The host loses its addresses for good, and `noticedAfterMs` later the process follows it to the new ones.
+   * A process that is not running finds them when it next starts.
+   */
+  changeAddresses(hosts: readonly string[], noticedAfterMs = 0): void {
+    const {world} = this
+    for (const host of this.hosts) if (!hosts.includes(host)) world.links.withdraw(host)
+    this.spec = {...this.spec, hosts}
+    this.followNetwork(noticedAfterMs)
+  }
+
+  changeMtu(mtu: number, noticedAfterMs = 0): void {
+    this.spec = {...this.spec, mtu}
+    this.followNetwork(noticedAfterMs)
+  }
+
+  private followNetwork(afterMs: number): void {
+    const {run, endpoint} = this
+    const follow = (now: number): void => {
+      run.rebind(this.adaptersAt(portOf(this.address)), this.spec.mtu ?? 1500)
+      endpoint.networkChanged(now)
+    }
+    this.world.clock.after(afterMs, () => run.input(follow))
+  }
+
+  private adaptersAt(port: number): Adapter[] {
+    return this.hosts.map((host, index) => ({name: `eth${index}`, address: `${host}:${port}`}))
+  }
+
   private start(injectedRestart?: InjectedRestart): void {
     const {world, spec} = this
     const {name, cluster = 'default', keys = [new Uint8Array(KEY_BYTES)]} = spec
     const port = spec.port ?? world.freePort(this.host)
     const instance = world.newInstance()
     const keyring = new Keyring(cluster, keys)
-    const adapters = spec.hosts.map((host, index) => ({name: `eth${index}`, address: `${host}:${port}`}))
+    const adapters = this.adaptersAt(port)
     const run = new Run(world, {name, instance, adapters, keyring, mtu: spec.mtu ?? 1500, listens: !spec.client})
     const environment: Environment = {
       instance,
@@ -156,6 +185,7 @@ export class SimProcess<Role = unknown> {
           run.kill()
           clock.after(injectedRestart.downMs, () => this.run === run && this.restart({}, injectedRestart))
         }),
+      startOver: () => soon(() => this.restart()),
       crash: () => soon(() => run.kill()),
       pause: (forMs) => soon(() => this.pause(forMs)),
     }

@@ -26,8 +26,8 @@ export interface RunSetup {
 /** The sockets and the scheduling of one instance of a simulated process. */
 export class Run implements Network, BoundRun {
   readonly name: string
-  readonly adapters: readonly Adapter[]
-  readonly maxBodyBytes: number
+  adapters: readonly Adapter[]
+  maxBodyBytes: number
   readonly keyring: Keyring
   readonly listens: boolean
   readonly counters = new Counters()
@@ -75,6 +75,17 @@ export class Run implements Network, BoundRun {
 
   resume(): void {
     this.loop.resume()
+  }
+
+  /** Gives up the old addresses, and with them the streams. Their other ends learn nothing. */
+  rebind(adapters: readonly Adapter[], mtu: number): void {
+    const gone = this.adapters.filter(({address}, index) => address !== adapters[index]!.address)
+    for (const {address} of this.adapters) this.world.unbind(address)
+    for (const {address} of adapters) this.world.bind(address, this)
+    this.adapters = adapters
+    this.maxBodyBytes = bodyBytesFor(mtu)
+    for (const stream of [...this.streams])
+      if (gone.some(({address}) => hostOf(address) === stream.localHost)) stream.abort()
   }
 
   kill(): void {

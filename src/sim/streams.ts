@@ -57,7 +57,7 @@ export class VirtualStream implements Stream {
 
   private constructor(
     private readonly run: BoundRun,
-    private readonly localHost: string,
+    readonly localHost: string,
     readonly remoteHost: string,
     private readonly remoteName: string,
   ) {
@@ -115,6 +115,11 @@ export class VirtualStream implements Stream {
     this.listener = undefined
     this.run.streams.delete(this)
     this.transmit({end: reason})
+  }
+
+  /** This end has lost its address. */
+  abort(): void {
+    this.arrive({end: 'unreachable'})
   }
 
   private transmit(segment: Segment): void {

@@ -33,6 +33,11 @@ export const memberFlags = {
     max: 65_535,
     summary: 'Its UDP and TCP port; 0 for any (default: the first free from 7421).',
   }),
+  advertise: Flags.string({
+    helpGroup,
+    helpValue: 'HOST[:PORT]',
+    summary: 'Where others reach it, if that is a mapped port [$MUSTER_ADVERTISE].',
+  }),
   tag: tagFlag({helpGroup, multiple: true, summary: 'A label that `members` shows and filters by.'}),
   'allow-inject': Flags.boolean({helpGroup, summary: 'Obey `muster inject`.'}),
   'on-event': Flags.string({
@@ -81,6 +86,7 @@ export abstract class MemberCommand extends MusterCommand {
         ...timingOptions(flags),
         name: flags.name,
         port: flags.port,
+        advertise: flags.advertise,
         tags: Object.fromEntries(flags.tag ?? []),
         allowInject: flags['allow-inject'],
         stateDir: flags['state-dir'],

@@ -7,7 +7,7 @@ import {splitList} from '../../runtime/expect.js'
 import {findConfigFile} from '../../runtime/fs/paths.js'
 import {besideConfig, type ConfigFile, readConfigFile} from './config-file.js'
 
-const VARIABLES = ['cluster', 'interface', 'multicast', 'peer', 'key-file', 'config']
+const VARIABLES = ['cluster', 'interface', 'multicast', 'peer', 'key-file', 'config', 'advertise']
 
 type Flag = Interfaces.Flag<unknown>
 

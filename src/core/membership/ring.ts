@@ -19,6 +19,7 @@ import {Election} from './leader/election.js'
 import {Leader} from './leader/leader.js'
 import {silenceMs, type Timing} from './timing.js'
 import {type Source, Transport} from './transport/transport.js'
+import {withMeta} from './view/addresses.js'
 import {LocalMeta} from './view/local-meta.js'
 import {MetaRepair} from './view/meta-repair.js'
 import {eventsBetween} from './view/view-events.js'
@@ -173,7 +174,7 @@ export class Ring implements Tickable {
   private onInvite(now: number, {nonce, alone}: BodyOf<typeof INVITE>, from: Source): void {
     const {store, settings} = this
     if (this.leaving.isLeaving) return
-    const self = {...store.self, bulletin: this.report.bulletin}
+    const self = withMeta(store.self, this.report.bulletin)
     const snapshot = store.view.snapshot(store.ringTime(now))
     const entries = alone ? [self] : snapshot.entries.map((entry) => (entry.name === self.name ? self : entry))
     const stem = settings.nameIsDefault && !store.isFormed ? settings.self.name : null

@@ -41,6 +41,7 @@ export class Endpoint implements Protocol {
   private readonly streamHandlers = new Map<MessageType<unknown>, StreamHandler<never>>()
   private readonly eventListeners: ((now: number, observedEvent: ObservedEvent) => void)[] = []
   private readonly mismatchListeners: ((failure: Failure, now: number) => void)[] = []
+  private readonly networkListeners: ((now: number) => void)[] = []
   /** By code, so that a wrong version does not hide a wrong key. */
   private readonly warnOfMismatchAtMs = new Map<string, number>()
 
@@ -97,6 +98,15 @@ export class Endpoint implements Protocol {
   /** Hears every sign of another key or wire version, where the warning comes only now and then. */
   onMismatch(listener: (failure: Failure, now: number) => void): void {
     this.mismatchListeners.push(listener)
+  }
+
+  /** An adapter has another address, name or MTU, or is usable again. */
+  onNetworkChange(listener: (now: number) => void): void {
+    this.networkListeners.push(listener)
+  }
+
+  networkChanged(now: number): void {
+    for (const listener of this.networkListeners) listener(now)
   }
 
   emit(now: number, event: Event): void {

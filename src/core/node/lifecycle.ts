@@ -12,6 +12,8 @@ export interface Lifecycle {
   exit(error?: MusterError): void
   /** Closes every socket without a goodbye, then starts a new instance on the same port. */
   restart(injectedRestart: InjectedRestart): void
+  /** As `restart`, but at once and for a real cause: the cluster cannot follow this run to its new address. */
+  startOver(): void
   crash(): void
   /** Freezes the whole process, as SIGSTOP would. */
   pause(forMs: number): void

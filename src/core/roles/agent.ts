@@ -8,6 +8,8 @@ import {attachEventHistory} from '../membership/service/event-history.js'
 import {IsolationWatch} from '../membership/service/isolation.js'
 import {attachLocateResponder} from '../membership/service/locate-responder.js'
 import {serveMemberQueries} from '../membership/service/member-queries.js'
+import {attachNatDetector} from '../membership/service/nat-detector.js'
+import {attachOwnAddress} from '../membership/service/own-address.js'
 import {firstEntry} from '../membership/view/first-entry.js'
 import type {Endpoint} from '../node/endpoint.js'
 import type {Lifecycle} from '../node/lifecycle.js'
@@ -48,6 +50,8 @@ export function attachAgent(
   if (heldUntilMs > startMs) endpoint.timers.at(heldUntilMs, (now) => membership.release(now))
   const injector = new Injector(endpoint, ring, settings, lifecycle)
   endpoint.add(new RosterKeeper(endpoint, startMs, ring, membership, timing))
+  attachOwnAddress(endpoint, ring, lifecycle)
+  attachNatDetector(endpoint, ring, timing)
   attachLocateResponder(endpoint, membership)
   attachEventHistory(endpoint, membership)
   serveMemberQueries(endpoint, startMs, ring, isolation)

@@ -38,7 +38,8 @@ export function attachMember<Parts extends Leaver>(
   // The name is settled after the first run.
   const nameIsDefault = settings.nameIsDefault && !settings.injectedRestart
   const restart: Lifecycle['restart'] = (injected) => saidGoodbye || lifecycle.restart(injected)
-  const membership = attachAgent(endpoint, startMs, {...settings, nameIsDefault}, {...lifecycle, restart})
+  const startOver = (): void => void (saidGoodbye || lifecycle.startOver())
+  const membership = attachAgent(endpoint, startMs, {...settings, nameIsDefault}, {...lifecycle, restart, startOver})
   // A timer that is already due fires after the input at hand.
   const exit: Lifecycle['exit'] = (error) => endpoint.timers.at(startMs, (now) => sayGoodbye(now, error))
   const parts = attach(membership, {...lifecycle, exit})

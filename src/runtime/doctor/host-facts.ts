@@ -3,6 +3,7 @@ import {portOf} from '../../core/wire/address.js'
 import {LEVEL, VERSION} from '../../core/wire/levels.js'
 import type {Host} from '../host.js'
 import {kernelText} from '../net/interfaces.js'
+import {mtuFor} from '../setup.js'
 
 /** Node cannot forbid fragmentation, so a probe that was split up shows only in the kernel's count. */
 function fragmentations(): number {
@@ -32,10 +33,10 @@ export function hostFacts({endpoint, setup, sockets}: Host): HostFacts {
       interface: setup.interfaces[0]!.name,
       multicast,
       keys: setup.keyring.fingerprints(),
-      mtu: setup.mtu,
+      mtu: mtuFor(setup),
       // Linux reports double, counting its own bookkeeping.
       receiveBufferBytes: Math.floor(sockets.datagrams.receiveBufferBytes() / (process.platform === 'linux' ? 2 : 1)),
-      overflows: overflows([sockets.adapters[0]!.address, ...(multicast ? [multicast] : [])].map(portOf)),
+      overflows: overflows([sockets.localPort, ...(multicast ? [portOf(multicast)] : [])]),
     }),
   }
 }

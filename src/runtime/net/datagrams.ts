@@ -9,12 +9,11 @@ import type {MessageType} from '../../core/wire/message.js'
 import type {Setup} from '../setup.js'
 import {ControlSender} from './control-sender.js'
 import {type Driver, monotonicMs} from './driver.js'
-import {createUdpSocket} from './ports.js'
+import {createUdpSocket, MULTICAST_TTL} from './ports.js'
 import type {Router} from './router.js'
 
 export const WANTED_RECEIVE_BUFFER_BYTES = 4 * 1024 * 1024
 const SPARE_SEND_BUFFER_BYTES = 1024 * 1024
-const MULTICAST_TTL = 8
 const MAX_BACKLOG_BYTES = 4 * 1024 * 1024
 /** Send errors closer together than this are one outage, and get one warning. */
 const OUTAGE_GAP_MS = 60_000

@@ -1,18 +1,13 @@
+// What the operating system tells of this host's network.
 import {readFileSync} from 'node:fs'
-import {BlockList, isIPv4} from 'node:net'
-import {networkInterfaces} from 'node:os'
+import {endianness, networkInterfaces} from 'node:os'
 
-import {MusterError} from '../../core/errors.js'
+import {deviceOf, type HostAddress, type Interface, type WantedInterface} from '../../core/network/interface-choice.js'
+import type {HostNetwork} from '../../core/network/interface-tracker.js'
+import {inSubnet, isLinkLocal, isSubnet} from '../../core/network/subnet.js'
 
 const ETHERNET_MTU = 1500
-
-export interface Interface {
-  readonly name: string
-  readonly host: string
-  readonly cidr: string
-  readonly loopback: boolean
-  readonly mtu: number
-}
+const IFF_UP = 1
 
 /** What Linux tells of the network; nothing elsewhere. */
 export function kernelText(path: string): string {
@@ -23,31 +18,51 @@ export function kernelText(path: string): string {
   }
 }
 
-/** A test for hosts within an address or CIDR; undefined if `text` is neither. */
-export function subnetTest(text: string): ((host: string) => boolean) | undefined {
-  const [, host = '', bits = '32'] = /^([\d.]+)(?:\/(\d\d?))?$/.exec(text) ?? []
-  if (!isIPv4(host) || Number(bits) > 32) return undefined
-  const subnet = new BlockList()
-  subnet.addSubnet(host, Number(bits))
-  return (candidate) => subnet.check(candidate)
+/** An alias has no attributes of its own. */
+function attribute(name: string, file: string): number | undefined {
+  return Number(kernelText(`/sys/class/net/${deviceOf(name)}/${file}`)) || undefined
 }
 
-/** Undefined for an interface that exists but is not ready, which `os.networkInterfaces` leaves out. */
-export function findInterface(wanted: string | undefined): Interface | undefined {
-  const ready = Object.entries(networkInterfaces()).flatMap(([name, addresses = []]) =>
-    addresses
+export function inspect(address: HostAddress): Interface {
+  return {...address, index: attribute(address.name, 'ifindex'), mtu: attribute(address.name, 'mtu') ?? ETHERNET_MTU}
+}
+
+/** `os.networkInterfaces` leaves out those without a link. */
+export function readHostNetwork(): HostNetwork {
+  const addresses = Object.entries(networkInterfaces()).flatMap(([name, all = []]) =>
+    all
       .filter(({family}) => family === 'IPv4')
       .map(({address, cidr, internal}) => ({name, host: address, cidr: cidr ?? address, loopback: internal})),
   )
-  const within = subnetTest(wanted ?? '')
-  const found = ready.find(({name, host, loopback}) => (wanted ? (within?.(host) ?? name === wanted) : loopback))
-  if (found) return {...found, mtu: Number(kernelText(`/sys/class/net/${found.name}/mtu`)) || ETHERNET_MTU}
+  return {addresses, inspect}
+}
 
-  const exists = within
-    ? [...kernelText('/proc/net/fib_trie').matchAll(/([\d.]+)\n\s*\/32 host LOCAL/g)].some(([, host]) => within(host!))
-    : [...kernelText('/proc/net/dev').matchAll(/^\s*(\S+):/gm)].some(([, name]) => name === (wanted ?? 'lo'))
-  if (exists) return undefined
-  throw new MusterError('UNKNOWN_INTERFACE', `No interface matches "${wanted ?? 'loopback'}".`, [
-    `Give --interface a name, IPv4 address or CIDR of this host: ${ready.map(({name, cidr}) => `${name} (${cidr})`).join(', ')}.`,
-  ])
+function deviceNames(): string[] {
+  return [...kernelText('/proc/net/dev').matchAll(/^\s*(\S+):/gm)].map(([, name]) => name!)
+}
+
+/** Whether the host has it, though perhaps without a link. */
+export function interfaceExists(wanted: WantedInterface): boolean {
+  if (wanted === undefined || !isSubnet(wanted)) return deviceNames().includes(deviceOf(wanted ?? 'lo'))
+  const locals = kernelText('/proc/net/fib_trie').matchAll(/([\d.]+)\n\s*\/32 host LOCAL/g)
+  return [...locals].some(([, host]) => inSubnet(host!, wanted))
+}
+
+/** Whether some device is up without a proper address, as while DHCP is at work. A port of a bridge or bond never gets one. */
+export function awaitsAddress({addresses}: HostNetwork): boolean {
+  const served = new Set(addresses.filter(({host}) => !isLinkLocal(host)).map(({name}) => deviceOf(name)))
+  const isUp = (name: string): boolean => ((attribute(name, 'flags') ?? 0) & IFF_UP) !== 0
+  return deviceNames().some((name) => !served.has(name) && isUp(name) && !attribute(name, 'master/ifindex'))
+}
+
+/** The multicast groups that the kernel receives on a device; undefined if it does not tell. */
+export function groupsOn({index}: Interface): string[] | undefined {
+  const section = kernelText('/proc/net/igmp')
+    .split(/^(?=\d)/m)
+    .find((text) => Number.parseInt(text, 10) === index)
+  if (!section) return undefined
+  return [...section.matchAll(/^\t+(\w{8}) /gm)].map(([, hex]) => {
+    const bytes = Buffer.from(hex!, 'hex')
+    return (endianness() === 'LE' ? bytes.reverse() : bytes).join('.')
+  })
 }

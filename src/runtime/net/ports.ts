@@ -5,6 +5,7 @@ import {type AddressInfo, createServer, type Server} from 'node:net'
 import {MusterError} from '../../core/errors.js'
 import {DEFAULT_PORT} from '../../core/wire/address.js'
 
+export const MULTICAST_TTL = 8
 const PORTS_TO_TRY = 2000
 const LISTEN_BACKLOG = 4096
 

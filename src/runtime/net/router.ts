@@ -1,22 +1,20 @@
-import {type Interface, subnetTest} from './interfaces.js'
+import type {Interface} from '../../core/network/interface-choice.js'
+import {inSubnet, isLoopback} from '../../core/network/subnet.js'
 
 /** Tells which of the chosen interfaces another host is behind. */
 export class Router {
-  private readonly subnets: readonly (((host: string) => boolean) | undefined)[]
-
-  constructor(private readonly interfaces: readonly Interface[]) {
-    this.subnets = interfaces.length > 1 ? interfaces.map(({cidr}) => subnetTest(cidr)) : []
-  }
+  constructor(private readonly setup: {readonly interfaces: readonly Interface[]}) {}
 
   /** The one on its subnet, else the first that could route there. Loopback and the outside never mix. */
   adapterFor(host: string): number | undefined {
-    const onSubnet = this.subnets.findIndex((contains) => contains?.(host))
+    const {interfaces} = this.setup
+    const onSubnet = interfaces.length > 1 ? interfaces.findIndex(({cidr}) => inSubnet(host, cidr)) : -1
     if (onSubnet >= 0) return onSubnet
-    const routed = this.interfaces.findIndex(({loopback}) => loopback === host.startsWith('127.'))
+    const routed = interfaces.findIndex(({loopback}) => loopback === isLoopback(host))
     return routed >= 0 ? routed : undefined
   }
 
   localHostFor(host: string): string {
-    return this.interfaces[this.adapterFor(host) ?? 0]!.host
+    return this.setup.interfaces[this.adapterFor(host) ?? 0]!.host
   }
 }

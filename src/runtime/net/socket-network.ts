@@ -1,15 +1,17 @@
 import {lookup} from 'node:dns'
 
 import type {Counters} from '../../core/counters.js'
+import {MusterError} from '../../core/errors.js'
 import type {Adapter, Network, Stream, StreamListener, TcpProbeResult} from '../../core/io.js'
+import type {Interface} from '../../core/network/interface-choice.js'
 import {type Address, hostOf, portOf} from '../../core/wire/address.js'
 import {bodyBytesFor} from '../../core/wire/crypto/envelope.js'
 import type {Instance} from '../../core/wire/fields.js'
 import type {MessageType} from '../../core/wire/message.js'
-import type {Setup} from '../setup.js'
+import {mtuFor, type Setup} from '../setup.js'
 import {Datagrams} from './datagrams.js'
 import type {Driver} from './driver.js'
-import {closePort, type Port} from './ports.js'
+import {bindPorts, closePort, type Port} from './ports.js'
 import {Router} from './router.js'
 import {Streams} from './streams.js'
 
@@ -17,33 +19,57 @@ type Resolved = (now: number, addresses: readonly Address[]) => void
 
 /** Core's network, over real sockets. */
 export class SocketNetwork implements Network {
-  readonly adapters: readonly Adapter[]
-  readonly maxBodyBytes: number
+  adapters!: readonly Adapter[]
+  maxBodyBytes!: number
+  /** The port that is bound on the first adapter, which is not always the one advertised. */
+  localPort!: number
+  /** Called once the sockets follow a change of the host's network. */
+  onChange: () => void = () => {}
   readonly datagrams: Datagrams
   readonly streams: Streams
   /** One lookup for each name at a time: a dead resolver would otherwise fill the thread pool. */
   private readonly lookups = new Map<string, Resolved[]>()
+  private readonly groups: Address[] = []
+  private closed = false
 
   constructor(
-    setup: Setup,
+    private readonly setup: Setup,
     instance: Instance,
-    private readonly ports: readonly Port[],
+    private readonly ports: Port[],
     private readonly driver: Driver,
     counters: Counters,
   ) {
-    const router = new Router(setup.interfaces)
+    const router = new Router(setup)
     const sockets = ports.map(({udp}) => udp)
-    this.adapters = setup.interfaces.map(({name, host}) => ({name, address: `${host}:${sockets[0]!.address().port}`}))
-    this.maxBodyBytes = bodyBytesFor(setup.mtu)
+    this.describeAdapters()
     this.datagrams = new Datagrams({setup, instance, counters, driver, router}, sockets)
     this.streams = new Streams(setup.keyring, driver, router, counters)
-    for (const {tcp} of ports) {
-      tcp?.on('connection', (socket) => this.streams.welcome(socket))
-      tcp?.on('error', ({message}) => {
-        const suggestions = ['Raise the limit on open files (ulimit -n).']
-        setup.warn({code: 'ACCEPT_FAILED', message: `Cannot accept a connection: ${message}.`, suggestions})
-      })
+    for (const port of ports) this.accept(port)
+  }
+
+  joinedGroups(): readonly Address[] {
+    return this.groups
+  }
+
+  /** Puts an adapter's sockets on the interface as it now is. If that fails, nothing has changed. */
+  async moveTo(adapter: number, next: Interface): Promise<void> {
+    const {setup, ports} = this
+    const oldHost = setup.interfaces[adapter]!.host
+    const old = ports[adapter]!
+    const port = next.host === oldHost ? old : await this.bindLike(old, next.host)
+    if (this.closed) return void (port === old || closePort(port))
+    if (port === old) {
+      port.udp.removeAllListeners()
+    } else {
+      closePort(old)
+      this.streams.abandon(oldHost)
+      this.accept(port)
     }
+    ports[adapter] = port
+    setup.interfaces = setup.interfaces.with(adapter, next)
+    this.describeAdapters()
+    this.datagrams.rebind(adapter, port.udp)
+    this.onChange()
   }
 
   send<T>(to: Address, type: MessageType<T>, body: T, adapter = 0): void {
@@ -55,10 +81,12 @@ export class SocketNetwork implements Network {
   }
 
   join(group: Address): void {
+    this.groups.push(group)
     this.datagrams.join(group)
   }
 
   leave(group: Address): void {
+    if (this.groups.includes(group)) this.groups.splice(this.groups.indexOf(group), 1)
     this.datagrams.leave(group)
   }
 
@@ -83,8 +111,37 @@ export class SocketNetwork implements Network {
   }
 
   close(): void {
+    this.closed = true
     this.datagrams.close()
     this.streams.close()
     this.ports.forEach(closePort)
+  }
+
+  private describeAdapters(): void {
+    const {interfaces, advertise} = this.setup
+    const numbers = this.ports.map(({udp}) => udp.address().port)
+    this.localPort = numbers[0]!
+    this.maxBodyBytes = bodyBytesFor(mtuFor(this.setup))
+    this.adapters = interfaces.map(({name, host}, adapter) => ({
+      name,
+      address: `${advertise?.host ?? host}:${advertise?.port ?? numbers[adapter]}`,
+    }))
+  }
+
+  private accept({tcp}: Port): void {
+    tcp?.on('connection', (socket) => this.streams.welcome(socket))
+    tcp?.on('error', ({message}) => {
+      const suggestions = ['Raise the limit on open files (ulimit -n).']
+      this.setup.warn({code: 'ACCEPT_FAILED', message: `Cannot accept a connection: ${message}.`, suggestions})
+    })
+  }
+
+  /** The same port number, or another if that one is taken there and nothing depends on it. */
+  private async bindLike({udp, tcp}: Port, host: string): Promise<Port> {
+    const bind = async (port: number | undefined): Promise<Port> => (await bindPorts([host], port, Boolean(tcp)))[0]!
+    return bind(udp.address().port).catch((error: unknown) => {
+      if (this.setup.isPortFixed || !(error instanceof MusterError) || error.code !== 'PORT_IN_USE') throw error
+      return bind(tcp ? undefined : 0)
+    })
   }
 }

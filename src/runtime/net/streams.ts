@@ -93,6 +93,11 @@ export class Streams {
     while ([...this.streams].some((stream) => stream.isFlushing) && monotonicMs() < giveUpAtMs) await sleep(1)
   }
 
+  /** Ends the streams of an address that this run has given up. They would otherwise hang until they time out. */
+  abandon(localHost: string): void {
+    for (const stream of this.streams) if (stream.localHost === localHost) stream.abort('unreachable')
+  }
+
   close(): void {
     for (const stream of this.streams) stream.abort('reset')
     for (const socket of [...this.knocks, ...this.strangers.values()]) socket.destroy()

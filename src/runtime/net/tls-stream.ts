@@ -52,6 +52,10 @@ export class TlsStream implements Stream {
     return this.closed
   }
 
+  get localHost(): string | undefined {
+    return this.socket.localAddress
+  }
+
   private get isOpen(): boolean {
     return !this.early
   }

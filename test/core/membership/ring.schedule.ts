@@ -26,6 +26,8 @@ function faultsFor(fleet, adapters, spec) {
     () => anybody().restart(),
     () => anybody().restart({}, {downMs: 0, holdProclaimMs: 1000}),
     () => anybody().restart({hosts: newHosts()}),
+    () => anybody().changeAddresses(newHosts(), span()),
+    () => some().forEach((member) => member.changeAddresses(newHosts(), 1000 * random())),
     () => some().forEach((member) => member.restart()),
     () => anybody().crash(),
     () => some().forEach((member) => (member.crash(), lasting(() => revive(member)))),

@@ -8,6 +8,7 @@ import type {MemberEntry, Sighting} from '../../wire/messages/ring-fields.js'
 import {type Context, sample} from '../context.js'
 import {pathsBetween} from '../transport/paths.js'
 import type {Source} from '../transport/transport.js'
+import {sameAddresses} from '../view/addresses.js'
 import {isPresent} from '../view/view.js'
 import type {ViewStore} from '../view/view-store.js'
 import {type ProbeVerdict, ROUNDS, ROUNDS_TO_DOUBT, Suspicion} from './suspicion.js'
@@ -54,6 +55,7 @@ export class FailureDetector implements Tickable {
       for (const {before, after} of changes) {
         const suspicion = before && this.running.get(before.instance)
         if (suspicion && (after?.instance !== before.instance || after.state !== before.state)) this.end(suspicion)
+        else if (suspicion && after) this.endIfMoved(suspicion, after)
       }
     })
   }
@@ -136,8 +138,18 @@ export class FailureDetector implements Tickable {
     return answer !== undefined && answer.atMs >= sinceMs
   }
 
-  private start(now: number, subject: MemberEntry): Suspicion {
+  /** Silence at an address that its holder has since left says nothing. */
+  private endIfMoved(suspicion: Suspicion | undefined, {bulletin, adapters}: MemberEntry): void {
+    if (!suspicion || suspicion.certainty === 'left') return
+    const {subject} = suspicion
+    if (bulletin.edition > subject.bulletin.edition && !sameAddresses(adapters, subject.adapters)) this.end(suspicion)
+  }
+
+  private start(now: number, given: MemberEntry): Suspicion {
     const {context} = this
+    const listed = this.store.view.find(given.instance)
+    const subject = listed && listed.bulletin.edition > given.bulletin.edition ? listed : given
+    this.endIfMoved(this.running.get(subject.instance), subject)
     const wantedUntilMs = now + 2 * context.timing.checkMs
     const running = this.running.get(subject.instance)
     if (running) return Object.assign(running, {wantedUntilMs})

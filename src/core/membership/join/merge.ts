@@ -79,7 +79,10 @@ function probed(entry: MemberEntry, inquire: Inquire, atMs: number): MemberEntry
 
 function sameRun(ours: MemberEntry, theirs: MemberEntry, inquire: Inquire, atMs: number): MemberEntry | undefined {
   const hasNewerMeta = theirs.bulletin.edition > ours.bulletin.edition
-  const known = withAncestry(hasNewerMeta ? {...ours, bulletin: theirs.bulletin} : ours, theirs)
+  const known = withAncestry(
+    hasNewerMeta ? {...ours, bulletin: theirs.bulletin, adapters: theirs.adapters} : ours,
+    theirs,
+  )
   if (ours.state === theirs.state || ours.state === 'left') return known
 
   // Event ids derive from the revision, so it must pass every one that either side has used.
@@ -88,7 +91,7 @@ function sameRun(ours: MemberEntry, theirs: MemberEntry, inquire: Inquire, atMs:
   if (theirs.state === 'left') return inTheirState
 
   // An entry that retires its own run comes from `retireBoth`.
-  const evidence = retires(known, known.instance) ? 'crashed' : inquire(ours)
+  const evidence = retires(known, known.instance) ? 'crashed' : inquire(known)
   if (!evidence) return undefined
   if (evidence === 'alive') return withEvidence(revised, evidence, atMs)
   if (ours.state === 'failed') return known

@@ -7,6 +7,7 @@ import type {FailureDetector} from '../detector/failure-detector.js'
 import type {Suspicion} from '../detector/suspicion.js'
 import type {JoinCoordinator} from '../join/join-coordinator.js'
 import {withEvidence} from '../join/merge.js'
+import {withMeta} from '../view/addresses.js'
 import {isPresent, type View} from '../view/view.js'
 import {ViewBuilder} from '../view/view-builder.js'
 import type {ViewStore} from '../view/view-store.js'
@@ -120,7 +121,8 @@ export class Leader implements Tickable {
   private applyRequests(builder: ViewBuilder): void {
     for (const [instance, bulletin] of this.bulletins) {
       const entry = builder.get(this.store.view.find(instance)?.name ?? '')
-      if (entry?.instance === instance && bulletin.edition > entry.bulletin.edition) builder.put({...entry, bulletin})
+      if (entry?.instance === instance && bulletin.edition > entry.bulletin.edition)
+        builder.put(withMeta(entry, bulletin))
     }
     for (const name of this.forgotten) if (!isPresent(builder.get(name))) builder.remove(name)
     this.bulletins.clear()

@@ -5,6 +5,7 @@ import type {Context} from '../context.js'
 import {proclaimMs} from '../join/discovery.js'
 import type {Leader} from '../leader/leader.js'
 import {isStripped, keepsNewFields} from './release.js'
+import {sameAddresses} from './addresses.js'
 import type {ViewStore} from './view-store.js'
 
 /** At 30% loss, this many in a row go missing about once a week. */
@@ -62,6 +63,9 @@ export class LocalMeta implements Tickable {
     if (this.sendAtMs === Infinity || !leader) return
     if (store.isLeader) this.leadership.updateMeta(now, context.instance, this.bulletin)
     else context.transport.sendWithFallback(now, leader, BULLETIN, this.bulletin)
+    // Where a whole subnet is renumbered, the leader is not at its listed address either.
+    const hasMoved = !sameAddresses(store.self.adapters, this.bulletin.adapters ?? store.self.adapters)
+    if (hasMoved && !store.isLeader) context.transport.multicast(BULLETIN, this.bulletin)
   }
 
   nextDeadline(): number {

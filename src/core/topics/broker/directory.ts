@@ -36,13 +36,21 @@ export class TopicDirectory implements Directory {
   private occasions = 0
 
   constructor(
-    private readonly endpoint: Pick<Endpoint, 'environment' | 'instance' | 'name' | 'network' | 'timers'>,
+    private readonly endpoint: Pick<
+      Endpoint,
+      'environment' | 'instance' | 'name' | 'network' | 'onNetworkChange' | 'timers'
+    >,
     private readonly membership: Membership,
     readonly settings: () => Settings,
     readonly openTopics: OpenTopics,
     private readonly events: TopicEvents,
   ) {
     this.expected = new Expected(membership)
+    // Packets are cut to this host's MTU too.
+    endpoint.onNetworkChange((now) => {
+      for (const {topic} of this.openTopics.all())
+        for (const listener of this.listeners) listener.attributesChanged?.(now, topic)
+    })
   }
 
   isActive(): boolean {
@@ -124,7 +132,8 @@ export class TopicDirectory implements Directory {
 
   admit(now: number, topic: string, request: RegisterRequest, address: Address): void {
     const {name, instance, keepConnection, maxBodyBytes, resumable, multicast, returning} = request
-    if (this.holds(instance, topic)) return
+    const held = this.registered(instance)?.subscriptions.get(topic)
+    if (held) return this.reroute(now, held, {address, maxBodyBytes})
     const openTopic = this.openTopics.open(topic)
     const joinedGroup = multicast && openTopic.attributes.address !== undefined
     const subscription = {topic, name, instance, address, joinedGroup, maxBodyBytes, resumable}
@@ -205,7 +214,11 @@ export class TopicDirectory implements Directory {
     if (!active && this.isActive()) this.standBy(now)
     for (const {name, instance, subscriptions} of this.registeredSubscribers.values()) {
       const listed = this.membership.member(name)
-      if (listed?.instance === instance) continue
+      if (listed?.instance === instance) {
+        for (const it of subscriptions.values())
+          this.reroute(now, it, {address: listed.address, maxBodyBytes: it.maxBodyBytes})
+        continue
+      }
       const left = this.membership.departed().some((peer) => peer.instance === instance && peer.cause === 'left')
       for (const it of subscriptions.values()) this.remove(now, it, left ? 'left' : listed ? 'restarted' : 'failed')
     }
@@ -245,6 +258,20 @@ export class TopicDirectory implements Directory {
     this.events.emit(now, topic, event)
     const openTopic = this.openTopics.get(topic)
     if (openTopic) this.openTopics.tell(now, openTopic, event)
+  }
+
+  /** The same run has another address or MTU. As after a quick restart, it is sent again what it has not settled. */
+  private reroute(now: number, old: Subscription, route: Pick<Subscription, 'address' | 'maxBodyBytes'>): void {
+    if (route.address === old.address && route.maxBodyBytes === old.maxBodyBytes) return
+    const openTopic = this.openTopics.get(old.topic)
+    if (!openTopic?.isStaying(old)) return
+    const subscription = {...old, ...route}
+    openTopic.remove(old)
+    for (const listener of this.listeners) listener.gone?.(now, old, 'restarted')
+    this.registered(old.instance)!.subscriptions.set(old.topic, subscription)
+    openTopic.add(subscription)
+    if (openTopic.primary === old) openTopic.primary = subscription
+    for (const listener of this.listeners) listener.joined?.(now, subscription)
   }
 
   private replacePrimary(now: number, openTopic: OpenTopic): void {

@@ -1,10 +1,11 @@
 import {type Failure, MusterError} from '../../errors.js'
 import type {Stream} from '../../io.js'
-import type {Membership} from '../../membership/api.js'
+import type {Membership, Peer} from '../../membership/api.js'
 import type {Endpoint} from '../../node/endpoint.js'
 import type {Leaver, Lifecycle} from '../../node/lifecycle.js'
 import type {Cancel} from '../../node/timers.js'
 import {LEVEL} from '../../wire/levels.js'
+import type {Address} from '../../wire/address.js'
 import {is, type Message} from '../../wire/message.js'
 import {REFUSED} from '../../wire/messages/general.js'
 import {ACCEPT, ADMITTED, LEAVE, LEAVING, LEFT, OFFER, REGISTER, REGISTER_AGAIN} from '../../wire/messages/topics.js'
@@ -40,6 +41,7 @@ export class RegistrationClient implements Leaver {
 
   private topics: string[]
   private broker: Admission['broker'] | undefined
+  private brokerAddress: Address | undefined
   private attempt: Stream | undefined
   private cancelTimer: Cancel | undefined
   private refusal: Failure | undefined
@@ -50,7 +52,7 @@ export class RegistrationClient implements Leaver {
   private idle = true
 
   constructor(
-    private readonly endpoint: SubscriptionsEndpoint & Pick<Endpoint, 'warn'>,
+    private readonly endpoint: SubscriptionsEndpoint & Pick<Endpoint, 'onNetworkChange' | 'warn'>,
     startMs: number,
     private readonly membership: Membership,
     private readonly lifecycle: Lifecycle,
@@ -64,6 +66,7 @@ export class RegistrationClient implements Leaver {
       (now, _, from) => from.instance === this.broker?.instance && this.registerSoon(now),
     )
     membership.onChange((now) => this.followBroker(now))
+    endpoint.onNetworkChange((now) => this.leaving || this.registerAfresh(now))
     membership.advertise(startMs, {topics: this.topics})
     this.warnLater(startMs)
     endpoint.timers.at(startMs, (now) => this.followBroker(now))
@@ -103,11 +106,17 @@ export class RegistrationClient implements Leaver {
 
   private followBroker(now: number): void {
     const active = this.membership.isSettled() ? this.membership.activeBroker() : undefined
-    if (active?.instance === this.broker?.instance) return
+    const hasMoved = active?.address !== this.brokerAddress
+    this.brokerAddress = active?.address
+    if (active?.instance === this.broker?.instance) return void (hasMoved && !this.leaving && this.registerAfresh(now))
     if (this.leaving) return this.abandonLeave?.(now)
+    this.broker = active && following(this.membership, active)
+    this.registerAfresh(now)
+  }
+
+  private registerAfresh(now: number): void {
     this.hangUp()
     this.warnLater(now)
-    this.broker = active && {instance: active.instance, address: active.address}
     this.retryWaitMs = FIRST_RETRY_MS
     this.register(now)
   }
@@ -213,5 +222,16 @@ export class RegistrationClient implements Leaver {
       const message = `Still trying to register with the broker at ${this.broker.address}.`
       this.endpoint.warn('NOT_REGISTERED', message, 'Check that its TCP port is open; `muster doctor` tests each path.')
     })
+  }
+}
+
+/** A broker's run, at whichever address the view gives for it. */
+function following(membership: Membership, {name, instance, address}: Peer): Admission['broker'] {
+  return {
+    instance,
+    get address() {
+      const listed = membership.member(name)
+      return listed?.instance === instance ? (address = listed.address) : address
+    },
   }
 }

@@ -28,6 +28,10 @@ export const bulletin = field.passedOn({
   deaf: v.boolean(),
   /** It is under an injected fault. */
   faulty: v.boolean(),
+  /** Set once they differ from those that the run began with. The leader copies them into the entry. */
+  adapters: v.optional(adapters),
+  /** It is behind NAT and cannot be reached: its packets come from here. */
+  seenFrom: v.optional(field.address),
 })
 export type MemberMeta = Readonly<v.InferOutput<typeof bulletin>>
 

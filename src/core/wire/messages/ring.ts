@@ -75,3 +75,6 @@ export const ANNOUNCE = defineControl(
 )
 /** From a keeper of the lists: announce to me directly, since your multicast does not arrive. */
 export const SOLICIT = defineControl(37, 'SOLICIT', v.object({to}))
+
+/** To a member whose heartbeats come from a host that it does not list. Level 2. */
+export const SEEN_FROM = defineControl(44, 'SEEN_FROM', v.object({to, address: field.address}))

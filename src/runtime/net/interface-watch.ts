@@ -1,0 +1,102 @@
+import {MusterError} from '../../core/errors.js'
+import {type HostNetwork, type InterfaceChange, InterfaceTracker} from '../../core/network/interface-tracker.js'
+import {hostOf} from '../../core/wire/address.js'
+import type {Setup} from '../setup.js'
+import {monotonicMs} from './driver.js'
+import {groupsOn, readHostNetwork} from './interfaces.js'
+import {firstToReach} from './reach.js'
+import type {SocketNetwork} from './socket-network.js'
+
+/** Node has no notice of a change, so the host is polled: quickly enough to move before a check can end. */
+const POLL_MS = 1000
+/** Reading thousands of devices takes long. Such a host is polled less often, down to this. */
+const SLOWEST_POLL_MS = 5000
+const POLL_COST_FACTOR = 200
+const REACH_GAP_MS = 3000
+
+/** Keeps one run's sockets on the host's network as it changes. */
+export class InterfaceWatch {
+  /** While this holds, the other addresses that match are tried too. */
+  isAlone: () => boolean = () => false
+
+  private readonly trackers: readonly InterfaceTracker[]
+  /** For each adapter, the groups that were missing even after they had been joined anew. */
+  private readonly refusedGroups: string[][] = []
+  private timer: NodeJS.Timeout | undefined
+  private reachAtMs = 0
+  private lastFailure: string | undefined
+  private stopped = false
+
+  constructor(
+    private readonly setup: Setup,
+    private readonly sockets: SocketNetwork,
+    private readonly onBug: (error: unknown) => void,
+  ) {
+    const neighbors = setup.clusterConfig.peers.map(hostOf)
+    this.trackers = setup.interfaces.map((chosen, at) => new InterfaceTracker(setup.wanted[at], chosen, neighbors))
+    // Loopback does not change.
+    if (setup.interfaces.some(({loopback}) => !loopback)) this.schedule(POLL_MS)
+  }
+
+  stop(): void {
+    this.stopped = true
+    clearTimeout(this.timer)
+  }
+
+  private schedule(waitMs: number): void {
+    if (!this.stopped) this.timer = setTimeout(() => void this.poll().catch(this.onBug), waitMs).unref()
+  }
+
+  private async poll(): Promise<void> {
+    const startMs = monotonicMs()
+    let whole: HostNetwork
+    try {
+      whole = readHostNetwork()
+    } catch {
+      // Out of file descriptors, say. That tells nothing of the network.
+      return this.schedule(POLL_MS)
+    }
+    const costMs = monotonicMs() - startMs
+    for (const [adapter, tracker] of this.trackers.entries()) {
+      const taken = this.trackers.filter((other) => other !== tracker).map(({current}) => current.host)
+      const network = {...whole, addresses: whole.addresses.filter(({host}) => !taken.includes(host))}
+      const change = tracker.review(network, this.hasLostGroups(adapter)) ?? (await this.tryOthers(tracker, network))
+      if (change && !this.stopped) await this.follow(adapter, change)
+    }
+    this.schedule(Math.min(SLOWEST_POLL_MS, Math.max(POLL_MS, POLL_COST_FACTOR * costMs)))
+  }
+
+  private hasLostGroups(adapter: number): boolean {
+    return this.missingGroups(adapter).some((group) => !this.refusedGroups[adapter]?.includes(group))
+  }
+
+  private missingGroups(adapter: number): string[] {
+    const joined = this.sockets.joinedGroups().map(hostOf)
+    const received = joined.length > 0 ? groupsOn(this.trackers[adapter]!.current) : undefined
+    return received ? joined.filter((group) => !received.includes(group)) : []
+  }
+
+  private async tryOthers(tracker: InterfaceTracker, network: HostNetwork): Promise<InterfaceChange | undefined> {
+    if (this.trackers.length > 1 || monotonicMs() < this.reachAtMs || !this.isAlone()) return undefined
+    this.reachAtMs = monotonicMs() + REACH_GAP_MS
+    const {current} = tracker
+    const reaching = await firstToReach([current, ...tracker.candidates(network)], this.setup)
+    return reaching && reaching !== current ? tracker.moveToReach(network.inspect(reaching)) : undefined
+  }
+
+  private async follow(adapter: number, change: InterfaceChange): Promise<void> {
+    try {
+      if (change.next) await this.sockets.moveTo(adapter, change.next)
+    } catch (error) {
+      if (!(error instanceof MusterError)) throw error
+      // The next poll tries again.
+      if (error.message !== this.lastFailure) this.setup.warn(error.toJSON())
+      this.lastFailure = error.message
+      return
+    }
+    this.lastFailure = undefined
+    this.trackers[adapter]!.apply(change)
+    if (change.next) this.refusedGroups[adapter] = this.missingGroups(adapter)
+    this.setup.warn(change.warning)
+  }
+}
