@@ -3,8 +3,9 @@ import type {Adapter, Network, Origin, Protocol, Stream, StreamListener, TcpProb
 import {type Address, hostOf, isGroup} from '../core/wire/address.js'
 import {WIRE_COUNTERS} from '../core/wire/counters.js'
 import {type Arrival, DatagramGate} from '../core/wire/crypto/datagram-gate.js'
-import {bodyBytesFor} from '../core/wire/crypto/envelope.js'
+import {bodyBytesFor, IP_AND_UDP_BYTES} from '../core/wire/crypto/envelope.js'
 import type {Keyring} from '../core/wire/crypto/keyring.js'
+import {SIGNATURE_BYTES} from '../core/wire/crypto/signatures.js'
 import type {Instance} from '../core/wire/fields.js'
 import type {Message, MessageType} from '../core/wire/message.js'
 import {EventLoop} from './event-loop.js'
@@ -104,8 +105,8 @@ export class Run implements Network, BoundRun {
     if (decoded === undefined) throw new Error(`${this.name} sent a ${type.name} that does not decode`)
     const message: Message = {type, body: decoded}
     const {world} = this
-    const wireBytes = encoded.length - bodyBytesFor(0)
-    const packet = this.gate?.seal(world.clock.now, to, type.code, encoded)
+    const wireBytes = encoded.length + (type.unsealed ? IP_AND_UDP_BYTES + SIGNATURE_BYTES : -bodyBytesFor(0))
+    const packet = this.datagramOf(to, type, encoded)
     if (!packet) {
       this.wire.packetsSent++
       this.wire.bytesSent += wireBytes
@@ -185,6 +186,13 @@ export class Run implements Network, BoundRun {
       this.wire.packetsReceived++
       this.protocol.datagram(now, message, origin)
     })
+  }
+
+  private datagramOf(to: Address, type: MessageType<unknown>, encoded: Buffer): Buffer | undefined {
+    if (!this.gate || !type.unsealed) return this.gate?.seal(this.world.clock.now, to, type.code, encoded)
+    const datagram = Buffer.allocUnsafe(SIGNATURE_BYTES + encoded.length)
+    this.gate.writeSlice(encoded, datagram, 0)
+    return datagram
   }
 
   private occupyUplink(bytes: number): number {

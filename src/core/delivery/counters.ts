@@ -3,6 +3,7 @@ import type {Counts} from '../counters.js'
 export const RELAY_COUNTERS = {
   messagesLaunched: 'Messages and files that this broker has sent on.',
   dataPackets: 'Data packets sent for the first time, by multicast or to one subscriber.',
+  slicePackets: 'Those of them that were slices of a block under one seal.',
   repairPackets: 'Repair packets sent.',
   packetsRepaired: 'Lost packets that those repairs carried; one XOR repair carries several.',
   naksReceived: 'Acknowledgements that named missing packets.',
@@ -22,6 +23,8 @@ export const RECEPTION_COUNTERS = {
   duplicatePackets: 'Data packets dropped because they had arrived before.',
   earlyPacketsDropped: 'Data packets dropped for being ahead of their turn, or beyond the window.',
   packetsRecovered: 'Lost packets rebuilt from a repair.',
+  blocksSpoiled: 'Blocks whose seal did not hold, and which were fetched again.',
+  forgedSlices: 'Slices of a block that the broker never sealed.',
   acksSent: 'Acknowledgements sent with nothing missing.',
   naksSent: 'Acknowledgements sent that named missing packets.',
   gaps: 'Gaps reported.',

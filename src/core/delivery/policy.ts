@@ -1,5 +1,6 @@
 import type {Network} from '../io.js'
 import type {Address} from '../wire/address.js'
+import type {BlockSealer} from '../wire/crypto/block-seal.js'
 import type {Instance} from '../wire/fields.js'
 import type {DeliveryPolicy} from '../wire/messages/topics.js'
 import type {RelayCounts} from './counters.js'
@@ -14,6 +15,7 @@ export interface ReceiverInfo {
   /** It runs with multicast on and has joined the topic's group. It may still turn out to be deaf. */
   readonly joinedGroup: boolean
   readonly maxBodyBytes: number
+  readonly level: number
   /** False for a default name with a number appended, which never resumes a stream. */
   readonly resumable: boolean
 }
@@ -22,6 +24,9 @@ export interface ReceiverInfo {
 export interface TopicContext {
   readonly topic: string
   readonly stream: number
+  /** What subscribers need, besides the cluster key, to open what `sealer` seals. */
+  readonly salt: number
+  readonly sealer: BlockSealer
   readonly network: Pick<Network, 'send' | 'maxBodyBytes' | 'adapters'>
   readonly counts: RelayCounts
   policy: DeliveryPolicy

@@ -24,7 +24,7 @@ export class IndexedQueue<Item> {
   }
 
   /** `index` is `first` or later. Any numbers that it skips are left empty. */
-  put(index: number, item: Item): void {
+  put(index: number, item: Item | undefined): void {
     while (this.end < index) this.items.push(undefined)
     this.items[index - this.base] = item
   }

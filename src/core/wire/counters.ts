@@ -2,6 +2,8 @@ export const WIRE_COUNTERS = {
   packetsSent: 'Datagrams sent.',
   bytesSent: 'Bytes sent in datagrams.',
   packetsReceived: 'Datagrams accepted.',
+  packetsSegmented: 'Datagrams that the kernel cut from larger sends (segmentation offload).',
+  packetsJoined: 'Datagrams that the kernel joined to the one before them (receive offload).',
   sendErrors: 'Datagrams that the kernel refused to send.',
   streamsRefused: 'Incoming streams closed for a failed or slow handshake, or over a limit.',
 } as const

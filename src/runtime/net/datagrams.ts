@@ -7,14 +7,15 @@ import {type Arrival, DatagramGate} from '../../core/wire/crypto/datagram-gate.j
 import type {Instance} from '../../core/wire/fields.js'
 import type {MessageType} from '../../core/wire/message.js'
 import type {Setup} from '../setup.js'
+import {BulkSocket} from './bulk-socket.js'
 import {ControlSender} from './control-sender.js'
 import {type Driver, monotonicMs} from './driver.js'
+import {Offload, SLICES_BEFORE_OFFLOAD} from './offload.js'
 import {createUdpSocket, MULTICAST_TTL} from './ports.js'
 import type {Router} from './router.js'
 
 export const WANTED_RECEIVE_BUFFER_BYTES = 4 * 1024 * 1024
 const SPARE_SEND_BUFFER_BYTES = 1024 * 1024
-const MAX_BACKLOG_BYTES = 4 * 1024 * 1024
 /** Send errors closer together than this are one outage, and get one warning. */
 const OUTAGE_GAP_MS = 60_000
 
@@ -32,7 +33,7 @@ export class Datagrams {
   private readonly wire: Counts<typeof WIRE_COUNTERS>
   private readonly groups = new Map<Address, {socket: Socket; joins: number}>()
   private readonly senders: ControlSender[]
-  private readonly bulkSockets = new Map<number, Socket>()
+  private readonly bulkSockets = new Map<number, BulkSocket>()
   private readonly ownAddresses = new Map<Address, Socket>()
   private lastSendErrorMs = -Infinity
   private backlogged = false
@@ -63,23 +64,28 @@ export class Datagrams {
     return this.senders[0]!.main.getRecvBufferSize()
   }
 
+  /** Why bulk data goes by the plain socket, or null if the kernel segments and joins it. */
+  whyNoOffload(): string | null {
+    const offload = this.bulkSockets.get(0)?.offload ?? Offload.of(this.senders[0]!.main)
+    return typeof offload === 'string' ? offload : null
+  }
+
   send<T>(to: Address, type: MessageType<T>, body: T, adapter: number): void {
     const {setup} = this.context
     const sender = this.senders[adapter]
     if (!sender || (isGroup(to) && !setup.clusterConfig.multicast)) return
+    if (type.bulk) return this.sendBulk(to, type, body, adapter)
     const now = monotonicMs()
     const packet = this.gate.seal(now, to, type.code, type.encode(body))
     const [host, port] = [hostOf(to), portOf(to)]
-    let hadRoom: boolean
-    if (type.bulk) hadRoom = this.sendBulk(adapter, packet, host, port)
-    else if (isGroup(to) || setup.interfaces[adapter]!.loopback) hadRoom = sender.sendDirect(packet, host, port)
-    else hadRoom = sender.send(now, packet, host, port)
+    const isDirect = isGroup(to) || setup.interfaces[adapter]!.loopback
+    const hadRoom = isDirect ? sender.sendDirect(packet, host, port) : sender.send(now, packet, host, port)
     if (!hadRoom) this.wire.sendErrors++
   }
 
   backlogBytes(): number {
     let bytes = 0
-    for (const socket of this.bulkSockets.values()) bytes += socket.getSendQueueSize()
+    for (const socket of this.bulkSockets.values()) bytes += socket.backlogBytes
     this.backlogged ||= bytes > 0
     return bytes
   }
@@ -148,13 +154,19 @@ export class Datagrams {
     })
   }
 
-  /** Bulk data has a send buffer of its own, so that a heartbeat never waits behind it for room. */
-  private sendBulk(adapter: number, packet: Buffer, host: string, port: number): boolean {
-    const socket = this.bulkSockets.get(adapter) ?? this.openSender(adapter)
-    if (!socket || socket.getSendQueueSize() > MAX_BACKLOG_BYTES) return false
-    this.bulkSockets.set(adapter, socket)
-    socket.send(packet, port, host, this.sent)
-    return true
+  private sendBulk<T>(to: Address, type: MessageType<T>, body: T, adapter: number): void {
+    const socket = this.bulkSockets.get(adapter) ?? this.openBulk(adapter)
+    if (!socket || socket.isFull) this.wire.sendErrors++
+    else if (type.unsealed) socket.sendSlice(to, type.encode(body))
+    else socket.send(to, this.gate.seal(monotonicMs(), to, type.code, type.encode(body)))
+  }
+
+  private openBulk(adapter: number): BulkSocket | undefined {
+    const socket = this.openSender(adapter)
+    if (!socket) return undefined
+    const bulk = new BulkSocket(socket, this.gate, this.sent, (datagrams) => (this.wire.packetsSegmented += datagrams))
+    this.bulkSockets.set(adapter, bulk)
+    return bulk
   }
 
   /** One more socket on the interface, at any port. Undefined while the interface's address is gone. */
@@ -205,7 +217,14 @@ export class Datagrams {
       }
       burst = []
     }
-    socket.on('message', (packet, remote) => burst.push([packet, remote]) === 1 && driver.inputSoon(open))
+    let slices = 0
+    socket.on('message', (packet, remote) => {
+      if (slices < SLICES_BEFORE_OFFLOAD && this.gate.isSlice(packet) && ++slices === SLICES_BEFORE_OFFLOAD) {
+        const offload = Offload.of(socket)
+        if (offload instanceof Offload) offload.joinOnReceipt()
+      }
+      if (burst.push([packet, remote]) === 1) driver.inputSoon(open)
+    })
   }
 
   private readonly sent = (error: NodeJS.ErrnoException | null): void => {

@@ -40,7 +40,7 @@ describe('every subscriber gets everything once, in order', () => {
     const net = deliveryWorld({subscribers: ['a', ['b', {mtu: 1200}]], multicast: false, loss: 0.05})
     const record = net.world.record()
     expect(net.publish([fileOf('release', noise(300_000))])).toMatchObject({status: 'complete', delivered: ['a', 'b']})
-    for (const {message} of record.named('DATA', 'REPAIR')) {
+    for (const {message} of record.named('DATA', 'SLICE', 'REPAIR')) {
       expect(message.type.encode(message.body).length).toBeLessThanOrEqual(net.b.run.maxBodyBytes)
     }
   })

@@ -4,7 +4,7 @@ import {deliveryWorld, fileOf, noise, numbered, reasons, TOPIC} from './support.
 
 const SHOWN = [
   ...['PUBLISH', 'PUBLISH_ACCEPTED', 'BATCH', 'FILE', 'FILE_END', 'REREAD', 'PROGRESS', 'REFUSED'],
-  ...['START', 'STARTED', 'DATA', 'LOOSE', 'REPAIR', 'ACK', 'NAK', 'POLL', 'LAPSE', 'LAPSE_NOTED'],
+  ...['START', 'STARTED', 'DATA', 'SLICE', 'LOOSE', 'REPAIR', 'ACK', 'NAK', 'POLL', 'LAPSE', 'LAPSE_NOTED'],
   ...['LEAVE', 'LEAVING', 'EVICT'],
 ]
 const THREE_PACKETS = 'x'.repeat(3500)
@@ -22,6 +22,7 @@ const DETAILS = {
   PROGRESS: ({launched, verdicts}) => words(`launched ${launched}`, ...verdicts.map(verdict)),
   START: ({packet, missedFrom}) => words(`at packet ${packet}`, missedFrom && `missed from ${missedFrom}`),
   DATA: ({packet, ask}) => words(`packet ${packet}`, ask && 'ask'),
+  SLICE: ({packet, block, ask}) => words(`packet ${packet}`, `block ${block.first}`, ask && 'ask'),
   LOOSE: ({packet}) => `packet ${packet}`,
   REPAIR: ({packets}) => `packet ${packets.join(' ⊕ ')}`,
   POLL: ({sent}) => `sent ${sent}`,
@@ -196,7 +197,7 @@ test('a higher priority goes first and gets more', async () => {
   const {address} = net.broker.role.directory.attributes('alerts')
   expect(
     transcript
-      .named('DATA')
+      .named('DATA', 'SLICE')
       .map(({to}) => (to === address ? 'H' : 'l'))
       .join(''),
   ).toMatch(/^H{3,4}lH{4}lH+l$/)

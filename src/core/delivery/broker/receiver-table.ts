@@ -1,6 +1,7 @@
 import {LIMITS} from '../../limits.js'
 import {BoundedMap} from '../../util/bounded-map.js'
 import {invariant} from '../../util/invariant.js'
+import {BLOCKS_LEVEL} from '../../wire/messages/blocks.js'
 import type {RecipientSet} from '../../wire/messages/publisher.js'
 import type {ReceiverInfo, TopicContext} from '../policy.js'
 import type {InflightLog} from './inflight-log.js'
@@ -57,7 +58,7 @@ export class ReceiverTable {
     const missed = info.resumable || former?.info.instance === info.instance
     const {from = null, inOrder = false} = (missed && this.missed.get(info.name)) || {}
     this.missed.delete(info.name)
-    sender.log.cut()
+    sender.expectJoiner()
     const start = {
       topic: context.topic,
       subscriber: info.instance,
@@ -69,6 +70,7 @@ export class ReceiverTable {
       missedFrom: from,
       inOrder,
       midStream,
+      salt: context.salt,
     }
     invariant(!this.bySlot.has(start.slot), 'a slot is never used twice')
     const receiver = new Receiver(info, start, inflight.end, now)
@@ -134,6 +136,7 @@ export class ReceiverTable {
       served.filter(hearsGroup).map(({window}) => window),
       served.filter((receiver) => !hearsGroup(receiver)).map(({window}) => window),
       served.reduce((least, {info}) => Math.min(least, info.maxBodyBytes), Infinity),
+      served.every(({info}) => info.level >= BLOCKS_LEVEL),
     )
     this.leaverList = served.filter(({leaving}) => leaving)
     return (this.servedList = served)

@@ -3,6 +3,7 @@ import type {Origin, Stream, StreamListener, Tickable} from '../../io.js'
 import {LIMITS} from '../../limits.js'
 import type {Endpoint} from '../../node/endpoint.js'
 import type {Directory, Piggyback, Subscription} from '../../topics/api.js'
+import {BlockSealer} from '../../wire/crypto/block-seal.js'
 import {type BodyOf, is, type Message, type MessageType} from '../../wire/message.js'
 import {ACK, LAPSE, NAK, STARTED, STRAY} from '../../wire/messages/delivery.js'
 import {BATCH, FILE, FILE_CHUNK, FILE_END, PUBLISH} from '../../wire/messages/publisher.js'
@@ -13,10 +14,13 @@ import type {Receiver} from './receiver.js'
 import {Scheduler} from './scheduler.js'
 import {TopicRelay} from './topic-relay.js'
 
-type RelayEndpoint = Pick<Endpoint, 'add' | 'environment' | 'name' | 'network' | 'onDatagram' | 'onStream' | 'warn'>
+type RelayEndpoint = Pick<
+  Endpoint,
+  'add' | 'environment' | 'instance' | 'name' | 'network' | 'nonce' | 'onDatagram' | 'onStream' | 'warn'
+>
 
-/** After this many the input is read again, so that bulk data delays neither acknowledgements nor heartbeats. */
-const PACKETS_PER_TICK = 48
+/** Two blocks. After this many the input is read again, so that bulk data delays neither acknowledgements nor heartbeats. */
+const PACKETS_PER_TICK = 88
 const REUNION_MS = 4000
 
 /** The broker's side of multicast: takes publishers' streams, and gets what they send to each topic's subscribers. */
@@ -172,9 +176,12 @@ class BrokerRelay implements Relay, Tickable {
     const known = this.topics.get(name)
     if (known) return this.wake(known)
     const {endpoint, directory} = this
+    const [stream, salt] = [++this.numbersIssued, endpoint.nonce()]
     const topic: TopicRelay = new TopicRelay({
       topic: name,
-      stream: ++this.numbersIssued,
+      stream,
+      salt,
+      sealer: new BlockSealer(endpoint.environment.keyring, {broker: endpoint.instance, stream, salt}),
       network: endpoint.network,
       counts: this.counts,
       policy: directory.attributes(name),

@@ -141,6 +141,8 @@ export class TopicRelay implements Contender {
 
   sendOne(now: number): number {
     if (now < this.pacer.readyAtMs) return 0
+    // A block is closed when its first packet is sent, so it is filled just before, if there is more.
+    if (this.sender.isAtTail && this.knowsNumbering(now)) this.sequencer.appendWhatFits(now)
     let bytes = this.transmit(now)
     if (bytes === 0 && this.knowsNumbering(now) && this.sequencer.appendWhatFits(now)) bytes = this.transmit(now)
     const {rateBytesPerSecond} = this.context.policy

@@ -5,6 +5,7 @@ import type {Admission, PiggybackHandler, SubscribedTopics} from '../../topics/a
 import {BoundedMap} from '../../util/bounded-map.js'
 import {hostOf} from '../../wire/address.js'
 import type {Instance} from '../../wire/fields.js'
+import {RIDER, SLICE} from '../../wire/messages/blocks.js'
 import {DATA, LAPSE_NOTED, LOOSE, POLL, REPAIR, START, STRAY} from '../../wire/messages/delivery.js'
 import type {Consumer} from '../api.js'
 import type {Start} from '../broker/receiver.js'
@@ -43,6 +44,7 @@ class Reception implements Tickable {
   ) {
     this.context = {
       network: endpoint.network,
+      keyring: endpoint.environment.keyring,
       counts: endpoint.environment.counters.of(RECEPTION_COUNTERS),
       random: () => endpoint.environment.random(),
       isWorking: () => consumer.isWorking?.() ?? false,
@@ -52,6 +54,17 @@ class Reception implements Tickable {
       const receiver = this.receiverOf(data.stream, from)
       if (receiver && data.rider) onPiggyback(now, receiver.start.topic, Buffer.from(data.rider), from.instance)
       receiver?.data(now, data, from.group !== undefined)
+    })
+    endpoint.onDatagram(SLICE, (now, slice, from) => {
+      // A slice names no sender. Its header verifies under the keys of one broker at most.
+      const receivers = this.byStream.get(slice.stream)
+      if (!receivers) return void this.context.counts.senselessData++
+      for (const receiver of receivers) if (receiver.slice(now, slice, from.group !== undefined)) return
+      this.context.counts.forgedSlices++
+    })
+    endpoint.onDatagram(RIDER, (now, {stream, rider}, from) => {
+      const receiver = this.receiverOf(stream, from)
+      if (receiver) onPiggyback(now, receiver.start.topic, Buffer.from(rider), from.instance)
     })
     endpoint.onDatagram(REPAIR, (now, repair, from) => {
       this.receiverOf(repair.stream, from)?.repair(now, repair, from.group !== undefined)

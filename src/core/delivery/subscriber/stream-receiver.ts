@@ -1,7 +1,10 @@
 import type {Network} from '../../io.js'
 import type {Address} from '../../wire/address.js'
+import {BlockOpener} from '../../wire/crypto/block-seal.js'
+import type {Keyring} from '../../wire/crypto/keyring.js'
 import type {Instance} from '../../wire/fields.js'
 import type {BodyOf} from '../../wire/message.js'
+import {PacketKind, type Slice} from '../../wire/messages/blocks.js'
 import {ACK, type Data, LAPSE, NAK, type POLL, type Repair, type UnreliableData} from '../../wire/messages/delivery.js'
 import type {Start} from '../broker/receiver.js'
 import type {ReceptionCounts} from '../counters.js'
@@ -21,17 +24,19 @@ const MAX_UNNOTED_FAILURES = 256
 
 export interface StreamReceiverContext {
   readonly network: Pick<Network, 'send'>
+  readonly keyring: Keyring
   readonly counts: ReceptionCounts
   random(): number
   isWorking(): boolean
-  /** The inlet's deadline has come forward to this. */
+  /** A receiver's deadline has come forward to this. */
   wakeAt(atMs: number): void
 }
 
-/** A subscriber's end of one slot: puts packets in order, feeds the deliveries, and acknowledges. */
+/** A subscriber's end of one slot: puts packets in order, feeds the dispatcher, and acknowledges. */
 export class StreamReceiver implements AckSink {
   /** Its data did not parse, so it needs a new slot. */
   broken = false
+  private readonly opener: BlockOpener
   private readonly buffer: ReorderBuffer
   private readonly assembler = new EntryAssembler()
   private unreliableAssembler: EntryAssembler | undefined
@@ -63,7 +68,9 @@ export class StreamReceiver implements AckSink {
     private readonly dispatcher: Dispatcher,
     private readonly context: StreamReceiverContext,
   ) {
-    this.buffer = new ReorderBuffer(start.packet)
+    const {stream, salt = 0} = start
+    this.opener = new BlockOpener(context.keyring, {broker: broker.instance, stream, salt})
+    this.buffer = new ReorderBuffer(start.packet, this.opener)
     this.ackedReceived = start.packet
     this.taken = this.processed = start.mark
   }
@@ -87,14 +94,21 @@ export class StreamReceiver implements AckSink {
     this.closed = true
   }
 
-  data(now: number, {packet, payload, ask, spreadMs}: Data, viaGroup: boolean): void {
-    const opensHole = packet > this.buffer.highest
+  data(now: number, data: Data, viaGroup: boolean): void {
+    const opensHole = data.packet > this.buffer.highest
     this.heardGroup ||= viaGroup
-    this.spreadMs = spreadMs
-    if (!this.count(this.buffer.accept(packet, payload))) return
-    if (ask) this.askedThrough = Math.max(this.askedThrough, packet)
-    this.scheduleAck(now, ask || (opensHole && now >= this.nakAllowedAtMs))
-    this.drain(now)
+    const arrival = this.buffer.accept(data.packet, {kind: PacketKind.plain, payload: data.payload}, true)
+    this.arrived(now, data, arrival, opensHole)
+  }
+
+  /** False if it is of no block that this broker has sealed on this stream. */
+  slice(now: number, slice: Slice, viaGroup: boolean): boolean {
+    if (!this.opener.verify(slice.block)) return false
+    const opensHole = slice.packet > this.buffer.highest
+    // Anybody can play a slice again, so only one that is news shows that the group is heard.
+    if (slice.packet >= this.buffer.highest) this.heardGroup ||= viaGroup
+    this.arrived(now, slice, this.buffer.accept(slice.packet, slice, false), opensHole)
+    return true
   }
 
   repair(now: number, repair: Repair, viaGroup: boolean): void {
@@ -119,7 +133,9 @@ export class StreamReceiver implements AckSink {
       this.dispatcher.takeUnreliable(now, entry, this.start.slot, this.unreliableLost)
       this.unreliableLost = false
     })
-    if (parsed === false) this.unreliableAssembler = void this.context.counts.senselessData++
+    if (parsed !== false) return
+    this.unreliableAssembler = undefined
+    this.context.counts.senselessData++
   }
 
   poll(now: number, poll: BodyOf<typeof POLL>, viaGroup: boolean): void {
@@ -158,9 +174,9 @@ export class StreamReceiver implements AckSink {
     this.scheduleAck(now, mark === this.taken && this.buffer.next === this.askedThrough + 1)
   }
 
-  /** Feeds the deliveries for as long as they have room. */
+  /** Feeds the dispatcher for as long as it has room. */
   drain(now: number): void {
-    if (this.draining || this.buffer.next === this.buffer.expected) return
+    if (this.draining || !this.buffer.isReady) return
     const {buffer, dispatcher} = this
     const take = (entry: StreamEntry): void => {
       const inPlace = !this.broken && entry.mark === this.taken
@@ -168,15 +184,12 @@ export class StreamReceiver implements AckSink {
       this.broken = !inPlace || !dispatcher.take(now, entry, this.start.slot, this)
     }
     this.draining = true
-    while (
-      !this.closed &&
-      !this.broken &&
-      !dispatcher.pendingAcks.isFull &&
-      this.unnoted.length < MAX_UNNOTED_FAILURES
-    ) {
-      const payload = buffer.take()
-      if (!payload) break
-      if (!this.assembler.push(payload, take)) this.broken = true
+    while (buffer.isReady && this.canTakeMore()) {
+      const plaintext = buffer.take()
+      if (plaintext === 'spoiled') {
+        this.context.counts.blocksSpoiled++
+        this.scheduleAck(now, true)
+      } else if (plaintext === 'unreadable' || !this.assembler.push(plaintext, take)) this.broken = true
       if (this.broken) this.context.counts.senselessData++
     }
     this.draining = false
@@ -191,11 +204,19 @@ export class StreamReceiver implements AckSink {
     this.buffer.forgetBefore(this.buffer.next)
   }
 
-  /** False for a duplicate. */
-  private count(arrival: Arrival): boolean {
+  private canTakeMore(): boolean {
+    if (this.closed || this.broken) return false
+    return !this.dispatcher.pendingAcks.isFull && this.unnoted.length < MAX_UNNOTED_FAILURES
+  }
+
+  private arrived(now: number, {packet, ask, spreadMs}: Data | Slice, arrival: Arrival, opensHole: boolean): void {
     if (arrival === 'duplicate') this.context.counts.duplicatePackets++
     if (arrival === 'early') this.context.counts.earlyPacketsDropped++
-    return arrival !== 'duplicate'
+    if (arrival === 'duplicate' || arrival === 'useless') return
+    this.spreadMs = spreadMs
+    if (ask) this.askedThrough = Math.max(this.askedThrough, packet)
+    this.scheduleAck(now, ask || (opensHole && now >= this.nakAllowedAtMs))
+    this.drain(now)
   }
 
   private heed({serial, sent}: BodyOf<typeof POLL>): void {
@@ -233,6 +254,7 @@ export class StreamReceiver implements AckSink {
       heardGroup: this.heardGroup,
       working: !this.dispatcher.pendingAcks.isIdle && context.isWorking(),
       idle: this.dispatcher.pendingAcks.isIdle,
+      refetching: buffer.isRefetching,
       holes,
     })
     context.counts[holes.length > 0 ? 'naksSent' : 'acksSent']++

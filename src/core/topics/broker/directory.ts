@@ -131,12 +131,12 @@ export class TopicDirectory implements Directory {
   }
 
   admit(now: number, topic: string, request: RegisterRequest, address: Address): void {
-    const {name, instance, keepConnection, maxBodyBytes, resumable, multicast, returning} = request
+    const {name, instance, keepConnection, maxBodyBytes, resumable, multicast, returning, level} = request
     const held = this.registered(instance)?.subscriptions.get(topic)
     if (held) return this.reroute(now, held, {address, maxBodyBytes})
     const openTopic = this.openTopics.open(topic)
     const joinedGroup = multicast && openTopic.attributes.address !== undefined
-    const subscription = {topic, name, instance, address, joinedGroup, maxBodyBytes, resumable}
+    const subscription = {topic, name, instance, address, joinedGroup, maxBodyBytes, resumable, level}
     if (!this.registeredSubscribers.has(instance)) {
       this.registeredSubscribers.set(instance, {
         name,

@@ -1,17 +1,21 @@
 import type {Counters, Counts} from '../../counters.js'
-import type {Protocol} from '../../io.js'
+import type {Origin, Protocol} from '../../io.js'
 import type {Address} from '../address.js'
 import {DROP_COUNTERS, WIRE_COUNTERS} from '../counters.js'
 import type {Instance} from '../fields.js'
 import {decodeMessage} from '../message.js'
+import {SLICE} from '../messages/blocks.js'
 import {FINGERPRINT_AT, INSTANCE_AT} from './envelope.js'
 import type {Keyring} from './keyring.js'
 import {decodeNotice, describeMismatch, encodeNotice} from './mismatch.js'
 import {Opener} from './opener.js'
 import {Sealer} from './sealer.js'
+import {SIGNATURE_BYTES, Signatures} from './signatures.js'
 
 // One budget for all senders: anything kept for each would be state that a stranger can create.
 const NOTICES_PER_SECOND = 50
+/** Linux joins no more datagrams than this. */
+const MAX_JOINED = 128
 
 export interface Arrival {
   readonly address: Address
@@ -23,6 +27,7 @@ export interface Arrival {
 export class DatagramGate {
   private readonly sealer: Sealer
   private readonly opener: Opener
+  private readonly signatures: Signatures
   private readonly wire: Counts<typeof WIRE_COUNTERS>
   private readonly drops: Counts<typeof DROP_COUNTERS>
   private noticesLeft = 0
@@ -35,6 +40,7 @@ export class DatagramGate {
   ) {
     this.sealer = new Sealer(keyring, instance)
     this.opener = new Opener(keyring)
+    this.signatures = new Signatures(keyring.clusterId)
     this.wire = counters.of(WIRE_COUNTERS)
     this.drops = counters.of(DROP_COUNTERS)
   }
@@ -46,8 +52,48 @@ export class DatagramGate {
     return packet
   }
 
-  /** Returns a mismatch notice if the sender is owed one. */
-  receive(now: number, packet: Buffer, {address, adapter, group}: Arrival, target: Protocol): Buffer | undefined {
+  isSlice(datagram: Buffer): boolean {
+    return this.signatures.isSlice(datagram, 0)
+  }
+
+  /** Writes the datagram of an encoded slice into `target`. It takes SIGNATURE_BYTES more than the body. */
+  writeSlice(body: Uint8Array, target: Buffer, at: number): void {
+    target.set(this.signatures.slice, at)
+    target.set(body, at + SIGNATURE_BYTES)
+    this.wire.packetsSent++
+    this.wire.bytesSent += SIGNATURE_BYTES + body.length
+  }
+
+  /** Takes one datagram, or several that the kernel has joined. Returns a mismatch notice if the sender is owed one. */
+  receive(now: number, bytes: Buffer, arrival: Arrival, target: Protocol): Buffer | undefined {
+    const {signatures} = this
+    const unproven = {instance: '', address: arrival.address, adapter: arrival.adapter, group: arrival.group}
+    let notice: Buffer | undefined
+    let [at, count] = [0, 0]
+    do {
+      const end = ++count < MAX_JOINED ? signatures.endOf(bytes, at) : bytes.length
+      if (signatures.isSlice(bytes, at))
+        this.receiveSlice(now, bytes.subarray(at + SIGNATURE_BYTES, end), unproven, target)
+      else notice = this.receiveSealed(now, bytes.subarray(at, end), arrival, target) ?? notice
+      at = end
+    } while (at < bytes.length)
+    this.wire.packetsJoined += count - 1
+    return notice
+  }
+
+  private receiveSlice(now: number, bytes: Buffer, from: Origin, target: Protocol): void {
+    const body = SLICE.decode(bytes)
+    if (!body) return void this.drops.malformed++
+    this.wire.packetsReceived++
+    target.datagram(now, {type: SLICE, body}, from)
+  }
+
+  private receiveSealed(
+    now: number,
+    packet: Buffer,
+    {address, adapter, group}: Arrival,
+    target: Protocol,
+  ): Buffer | undefined {
     const notice = decodeNotice(this.keyring, packet)
     if (notice) return void target.mismatch(now, describeMismatch(this.keyring, address, notice))
 

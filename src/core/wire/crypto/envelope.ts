@@ -9,8 +9,10 @@ export const COUNTER_AT = 29
 export const HEADER_BYTES = 33
 export const TAG_BYTES = 16
 export const CIPHER = 'aes-256-gcm'
+/** This many datagrams of up to 64 KiB stay well inside AES-GCM's bounds for one key. */
+export const PACKETS_PER_KEY = 2 ** 24
 
-const IP_AND_UDP_BYTES = 28
+export const IP_AND_UDP_BYTES = 28
 const CODE_BYTES = 1
 export const MIN_MTU = 1200
 export const MAX_MTU = 65_535

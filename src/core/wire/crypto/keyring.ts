@@ -41,6 +41,10 @@ export class Keyring {
     return first
   }
 
+  get accepted(): readonly ClusterKey[] {
+    return this.keys
+  }
+
   find(fingerprint: string): ClusterKey | undefined {
     return this.keys.find((key) => key.fingerprint === fingerprint)
   }
@@ -50,7 +54,11 @@ export class Keyring {
   }
 
   /** A key for one use, which the cluster's whole name goes into. */
-  derive(key: ClusterKey, use: 'datagram' | 'stream', salt: Uint8Array = new Uint8Array()): Buffer {
+  derive(
+    key: ClusterKey,
+    use: 'datagram' | 'stream' | 'block' | 'block header',
+    salt: Uint8Array = new Uint8Array(),
+  ): Buffer {
     return Buffer.from(hkdfSync('sha256', key.secret, salt, `muster ${use}\0${this.cluster}`, KEY_BYTES))
   }
 }

@@ -4,11 +4,19 @@ import {LIMITS} from '../../limits.js'
 import {RecentMap} from '../../util/recent-map.js'
 import type {Address} from '../address.js'
 import type {Instance} from '../fields.js'
-import {CHANNEL_AT, CIPHER, CLUSTER_AT, COUNTER_AT, HEADER_BYTES, MAX_MTU, nonceFor, TAG_BYTES} from './envelope.js'
+import {
+  CHANNEL_AT,
+  CIPHER,
+  CLUSTER_AT,
+  COUNTER_AT,
+  HEADER_BYTES,
+  MAX_MTU,
+  nonceFor,
+  PACKETS_PER_KEY,
+  TAG_BYTES,
+} from './envelope.js'
 import {type ClusterKey, type Keyring, WIRE_VERSION} from './keyring.js'
 
-// 2^24 datagrams of up to 64 KiB stay well inside AES-GCM's bounds for one key.
-const PACKETS_PER_CHANNEL = 2 ** 24
 const IDLE_CHANNEL_MS = 60_000
 
 interface Channel {
@@ -53,7 +61,7 @@ export class Sealer {
   private channelTo(now: number, to: Address): Channel {
     const clusterKey = this.keyring.sending
     const known = this.channels.get(now, to)
-    if (known?.clusterKey === clusterKey && known.counter < PACKETS_PER_CHANNEL) return known
+    if (known?.clusterKey === clusterKey && known.counter < PACKETS_PER_KEY) return known
 
     const header = Buffer.alloc(HEADER_BYTES)
     header[0] = WIRE_VERSION

@@ -28,7 +28,7 @@ export const PACKET_OVERHEAD_BYTES = HEAD_BYTES + 1 + 2 * MAX_REPAIR_PACKETS
 
 const scratch = Buffer.allocUnsafe(MAX_PAYLOAD_BYTES + 512)
 
-interface Asking {
+export interface Asking {
   readonly stream: number
   /** Acknowledge now, rather than in your own time. */
   readonly ask: boolean
@@ -42,8 +42,16 @@ function writeHead(stream: number, packet: number, flags: number): void {
   scratch[10] = flags
 }
 
-function flagsOf({ask, spreadMs}: Asking): number {
+export function askingFlags({ask, spreadMs}: Asking): number {
   return (ask ? ASK : 0) | Math.ceil(spreadMs / SPREAD_UNIT_MS)
+}
+
+export function readAsk(flags: number): boolean {
+  return (flags & ASK) !== 0
+}
+
+export function readSpreadMs(flags: number): number {
+  return (flags & SPREAD_MASK) * SPREAD_UNIT_MS
 }
 
 function withPayload(at: number, payload: Uint8Array): Buffer {
@@ -68,7 +76,7 @@ export const DATA = defineMessage<Data>({
   bulk: true,
   encode(data) {
     const {rider} = data
-    writeHead(data.stream, data.packet, flagsOf(data) | (rider ? RIDER : 0))
+    writeHead(data.stream, data.packet, askingFlags(data) | (rider ? RIDER : 0))
     if (!rider) return withPayload(HEAD_BYTES, data.payload)
     scratch[HEAD_BYTES] = rider.length
     scratch.set(rider, HEAD_BYTES + 1)
@@ -82,15 +90,15 @@ export const DATA = defineMessage<Data>({
     return {
       stream: bytes.readUInt32BE(0),
       packet: bytes.readUIntBE(4, 6),
-      ask: (flags & ASK) !== 0,
-      spreadMs: (flags & SPREAD_MASK) * SPREAD_UNIT_MS,
+      ask: readAsk(flags),
+      spreadMs: readSpreadMs(flags),
       rider: flags & RIDER ? bytes.subarray(HEAD_BYTES + 1, payloadAt) : undefined,
       payload: bytes.subarray(payloadAt),
     }
   },
 })
 
-/** The XOR of some packets, and of their lengths. Whoever lacks just one of them can rebuild it. */
+/** The XOR of some packets, and of their lengths (see `shapeOf`). Whoever is missing just one can rebuild it. */
 export interface Repair extends Asking {
   /** Ascending. */
   readonly packets: readonly number[]
@@ -105,7 +113,7 @@ export const REPAIR = defineMessage<Repair>({
   bulk: true,
   encode(repair) {
     const [first = 0, ...others] = repair.packets
-    writeHead(repair.stream, first, flagsOf(repair))
+    writeHead(repair.stream, first, askingFlags(repair))
     scratch[HEAD_BYTES] = repair.packets.length
     let at = scratch.writeUInt16BE(repair.lengths, HEAD_BYTES + 1)
     for (const packet of others) at = scratch.writeUInt16BE(packet - first, at)
@@ -121,8 +129,8 @@ export const REPAIR = defineMessage<Repair>({
     return {
       stream: bytes.readUInt32BE(0),
       packets,
-      ask: (bytes[10]! & ASK) !== 0,
-      spreadMs: (bytes[10]! & SPREAD_MASK) * SPREAD_UNIT_MS,
+      ask: readAsk(bytes[10]!),
+      spreadMs: readSpreadMs(bytes[10]!),
       lengths: bytes.readUInt16BE(HEAD_BYTES + 1),
       payload: bytes.subarray(payloadAt),
     }
@@ -180,6 +188,8 @@ export interface Ack {
   readonly working: boolean
   /** Its consumer has nothing left to do. */
   readonly idle: boolean
+  /** A block did not open, so it needs its holes sent one by one, each under its own seal. */
+  readonly refetching: boolean
   readonly holes: readonly NakRange[]
 }
 
@@ -195,7 +205,8 @@ function defineAck(code: number, name: string): MessageType<Ack> {
     encode(ack) {
       let at = scratch.writeUInt32BE(ack.slot, 0)
       for (const key of ACK_NUMBERS) at = scratch.writeUIntBE(ack[key], at, 6)
-      scratch[at++] = Number(ack.heardGroup) | (Number(ack.working) << 1) | (Number(ack.idle) << 2)
+      const {heardGroup, working, idle, refetching} = ack
+      scratch[at++] = Number(heardGroup) | (Number(working) << 1) | (Number(idle) << 2) | (Number(refetching) << 3)
       for (const {from, to} of ack.holes) {
         at = scratch.writeUInt16BE(to - from, scratch.writeUInt16BE(from - ack.received, at))
       }
@@ -227,6 +238,7 @@ function defineAck(code: number, name: string): MessageType<Ack> {
         heardGroup: (flags & 1) !== 0,
         working: (flags & 2) !== 0,
         idle: (flags & 4) !== 0,
+        refetching: (flags & 8) !== 0,
         holes,
       }
     },
@@ -278,6 +290,8 @@ export const START = defineControl(
     inOrder: v.boolean(),
     /** This broker has launched messages on the topic before. */
     midStream: v.boolean(),
+    /** Goes into the keys of the stream's blocks. */
+    salt: v.optional(count),
   }),
 )
 

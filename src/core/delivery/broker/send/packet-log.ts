@@ -1,6 +1,9 @@
 import {IndexedQueue} from '../../../util/indexed-queue.js'
+import {BLOCK_OVERHEAD_BYTES, type BlockSealer} from '../../../wire/crypto/block-seal.js'
+import {type BlockHeader, PacketKind, type StreamPacket} from '../../../wire/messages/blocks.js'
 
-const MAX_SLAB_BYTES = 256 * 1024
+/** Less than this goes as plaintext packets, each under its own seal. */
+const MIN_BLOCK_BYTES = 8 * 1024
 // What a packet costs to keep beyond its payload, so that many tiny ones count for something.
 const UPKEEP_BYTES = 256
 
@@ -12,70 +15,95 @@ export interface RepairStamp {
   readonly poll: number
 }
 
-export interface Packet {
-  readonly payload: Buffer
+export interface Packet extends StreamPacket {
+  /** The block that it is a slice of. */
+  readonly block: BlockHeader | undefined
   /** The payload bytes of all packets before it. */
   readonly offset: number
-  /** How many destinations it need not wait for. */
+  /** How many receivers it need not wait for. */
   readonly slack: number
   groupRepair: RepairStamp | undefined
 }
 
-/** The one buffer under all windows of a topic. The last packet keeps filling until somebody asks for it. */
+/**
+ * The one buffer under all windows of a topic. Its tail, a block or a single packet, keeps filling until it is full or
+ * somebody asks for it. So nothing waits for a block to fill.
+ */
 export class PacketLog {
   private readonly packets = new IndexedQueue<Packet>()
-  private slab: Buffer | undefined
-  private openAt = 0
-  private used = 0
-  private sealedBytes = 0
-  private slack = 0
+  private closedBytes = 0
+  private tail: Buffer[] = []
+  private tailBytes = 0
+  private tailCapacity = 0
+  private tailSlack = 0
+  private lastBlockEnd = 0
+  private largestBlock = 0
 
-  constructor(private payloadBytes: number) {}
+  constructor(
+    private payloadBytes: number,
+    private readonly sealer: BlockSealer,
+    /** How many packets the next block may have. */
+    private readonly blockPackets: () => number,
+  ) {}
 
   get first(): number {
     return this.packets.first
   }
 
+  /** The first packet of the tail. */
+  get closedEnd(): number {
+    return this.packets.end
+  }
+
   get end(): number {
-    return this.packets.end + Number(this.used > this.openAt)
+    const overhead = this.tailIsBlock ? BLOCK_OVERHEAD_BYTES : 0
+    return this.packets.end + Math.ceil((this.tailBytes + overhead) / this.payloadBytes)
   }
 
-  /** Ends the open packet, so that what comes next begins one. */
+  /** No block in the log has more packets than this. Zero when it holds none. */
+  get largestBlockPackets(): number {
+    return this.largestBlock
+  }
+
+  private get tailIsBlock(): boolean {
+    return this.tailCapacity > this.payloadBytes && this.tailBytes >= MIN_BLOCK_BYTES
+  }
+
+  /** Closes the tail, so that what comes next begins a packet. */
   cut(payloadBytes = this.payloadBytes): void {
+    if (this.tailIsBlock) {
+      const {header, sealed} = this.sealer.seal(this.packets.end, this.tail, this.payloadBytes)
+      this.push(sealed, header)
+      this.lastBlockEnd = this.packets.end
+      this.largestBlock = Math.max(this.largestBlock, this.lastBlockEnd - header.first)
+    } else if (this.tailBytes > 0) this.push(Buffer.concat(this.tail), undefined)
+    this.tail = []
+    this.tailBytes = 0
     this.payloadBytes = payloadBytes
-    if (!this.slab || this.used === this.openAt) return
-    const payload = this.slab.subarray(this.openAt, this.used)
-    this.packets.push({payload, offset: this.sealedBytes, slack: this.slack, groupRepair: undefined})
-    this.sealedBytes += payload.length
-    this.openAt = this.used
   }
 
+  /** `bytes` must not change afterwards. */
   append(bytes: Buffer, slack: number): void {
     for (let at = 0; at < bytes.length;) {
-      const opening = this.used === this.openAt
-      if (opening && (!this.slab || this.slab.length - this.used < this.payloadBytes)) {
-        const packets = Math.ceil(Math.min(bytes.length - at, MAX_SLAB_BYTES) / this.payloadBytes)
-        this.slab = Buffer.allocUnsafe(packets * this.payloadBytes)
-        this.openAt = this.used = 0
-      }
-      this.slack = opening ? slack : Math.min(slack, this.slack)
-      const room = this.openAt + this.payloadBytes - this.used
-      const copied = bytes.copy(this.slab!, this.used, at, Math.min(bytes.length, at + room))
-      at += copied
-      this.used += copied
-      if (copied === room) this.cut()
+      if (this.tailBytes === 0) this.openTail()
+      const piece = bytes.subarray(at, at + this.tailCapacity - this.tailBytes)
+      this.tail.push(piece)
+      this.tailBytes += piece.length
+      this.tailSlack = Math.min(slack, this.tailSlack)
+      at += piece.length
+      if (this.tailBytes === this.tailCapacity) this.cut()
     }
   }
 
   at(packet: number): Packet {
-    if (packet === this.packets.end) this.cut()
+    if (packet >= this.packets.end) this.cut()
     const found = this.packets.at(packet)
     if (!found) throw new Error(`Packet ${packet} is outside the log, ${this.first} to ${this.end}`)
     return found
   }
 
   bytesFrom(packet: number): number {
-    return this.sealedBytes - (this.packets.at(packet)?.offset ?? this.sealedBytes) + this.used - this.openAt
+    return this.closedBytes - (this.packets.at(packet)?.offset ?? this.closedBytes) + this.tailBytes
   }
 
   memoryFrom(packet: number): number {
@@ -83,10 +111,30 @@ export class PacketLog {
   }
 
   dropBefore(packet: number): void {
-    if (packet >= this.end) {
-      this.cut()
-      this.slab = undefined
-    }
+    if (packet > this.packets.end) this.cut()
     this.packets.dropBefore(packet)
+    if (this.first >= this.lastBlockEnd) this.largestBlock = 0
+  }
+
+  private openTail(): void {
+    const blockBytes = this.blockPackets() * this.payloadBytes - BLOCK_OVERHEAD_BYTES
+    this.tailCapacity = blockBytes >= MIN_BLOCK_BYTES ? Math.max(blockBytes, this.payloadBytes) : this.payloadBytes
+    this.tailSlack = Infinity
+  }
+
+  private push(bytes: Buffer, block: BlockHeader | undefined): void {
+    for (let at = 0; at < bytes.length; at += this.payloadBytes) {
+      const end = at + this.payloadBytes
+      const sliceKind = end < bytes.length ? PacketKind.slice : PacketKind.lastSlice
+      this.packets.push({
+        kind: block ? sliceKind : PacketKind.plain,
+        payload: bytes.subarray(at, end),
+        block,
+        offset: this.closedBytes + at,
+        slack: this.tailSlack,
+        groupRepair: undefined,
+      })
+    }
+    this.closedBytes += bytes.length
   }
 }

@@ -10,6 +10,8 @@ const MAX_COMBINED_ATTEMPTS = 2
 interface RepairRequest {
   readonly packet: number
   readonly sinceMs: number
+  /** Slices are never combined with plaintext: a subscriber would not trust the result. */
+  readonly isSlice: boolean
   lacks: MissingPacket[]
 }
 
@@ -25,15 +27,21 @@ export class RepairQueue {
   private readonly requests: RepairRequest[] = []
   private readonly personal = new IndexedQueue<MissingPacket>()
 
-  add(now: number, missing: MissingPacket): void {
+  add(now: number, missing: MissingPacket, isSlice: boolean): void {
     const {window, packet} = missing
+    if (!window.viaGroup || window.doubtful) return this.addPersonal(missing)
     missing.state = 'queued'
-    if (!window.viaGroup || window.doubtful) return this.personal.push(missing)
     let index = this.requests.length
     while (index > 0 && this.requests[index - 1]!.packet > packet) index--
     const known = this.requests[index - 1]
     if (known?.packet === packet) known.lacks.push(missing)
-    else this.requests.splice(index, 0, {packet, sinceMs: now, lacks: [missing]})
+    else this.requests.splice(index, 0, {packet, sinceMs: now, isSlice, lacks: [missing]})
+  }
+
+  /** To be sent at once, alone and by unicast. */
+  addPersonal(missing: MissingPacket): void {
+    missing.state = 'queued'
+    this.personal.push(missing)
   }
 
   /** The earliest packet that somebody in the group is waiting for. */
@@ -63,6 +71,7 @@ export class RepairQueue {
     for (let index = 0; index < Math.min(this.requests.length, MAX_CANDIDATES); index++) {
       const request = this.requests[index]!
       if (request.packet - seed.packet >= REPAIR_SPAN_PACKETS || plan.packets.length === MAX_REPAIR_PACKETS) break
+      if (request.isSlice !== seed.isSlice) continue
       if (!stillWanted(request) || !combinable(request) || !fitsInto(plan, request)) continue
       plan.packets.push(request.packet)
       plan.lacks.push(...request.lacks)

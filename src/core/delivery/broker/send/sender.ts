@@ -1,5 +1,6 @@
 import {xorInto} from '../../../util/xor.js'
 import type {Address} from '../../../wire/address.js'
+import {MAX_BLOCK_BYTES, MAX_BLOCK_PACKETS, PacketKind, RIDER, shapeOf, SLICE} from '../../../wire/messages/blocks.js'
 import {
   type Ack,
   DATA,
@@ -9,11 +10,11 @@ import {
   REPAIR,
 } from '../../../wire/messages/delivery.js'
 import {REPAIR_SPAN_PACKETS, type TopicContext, windowPackets} from '../../policy.js'
-import {PacketLog, type RepairStamp} from './packet-log.js'
+import {type Packet, PacketLog, type RepairStamp} from './packet-log.js'
 import {type RepairPlan, RepairQueue} from './repair-queue.js'
 import type {Window} from './window.js'
 
-/** Entries are launched only this far ahead of the wire, so that publishers take turns and joiners start soon. */
+/** Entries are appended only this far ahead of the wire, so that publishers take turns and joiners start soon. */
 const LOOKAHEAD_PACKETS = 64
 const ASKS_PER_FLIGHT = 2
 // While data flows a repair waits for others to combine with; after it, only for the NAKs that are on their way.
@@ -21,6 +22,11 @@ const REPAIR_HOLD_PACKETS = REPAIR_SPAN_PACKETS / 2
 const REPAIR_HOLD_MS = 50
 const REPAIR_GATHER_MS = 3
 const ACKS_PER_MS = 16
+const BLOCKS_PER_WINDOW = 4
+/** A message is handed over only when its whole block has come, so under a `rate` a block takes no longer than this. */
+const MAX_BLOCK_MS = 20
+/** After junk has spoiled a block, every packet gets its own seal for this long. */
+const BLOCK_PAUSE_MS = 10_000
 
 const combined = Buffer.alloc(MAX_PAYLOAD_BYTES)
 
@@ -42,11 +48,15 @@ export class Sender {
   private askedAt = 0
   private lastFreshAtMs = -Infinity
   private turn = 0
+  /** The last packet sent had more of its block behind it. */
+  private isMidBlock = false
+  private allOpenBlocks = false
+  private blocksPausedUntilMs: number | undefined
   private readonly groupRepairOf = (packet: number): RepairStamp | undefined => this.log.at(packet).groupRepair
 
   constructor(private readonly context: TopicContext) {
     this.payloadBytes = payloadBytesFor(context.network.maxBodyBytes)
-    this.log = new PacketLog(this.payloadBytes)
+    this.log = new PacketLog(this.payloadBytes, context.sealer, () => this.blockPackets())
   }
 
   get spreadMs(): number {
@@ -54,9 +64,21 @@ export class Sender {
     return members < 4 * ACKS_PER_MS ? 0 : Math.min(MAX_SPREAD_MS, Math.floor(members / ACKS_PER_MS))
   }
 
+  /** The next packet for somebody is in the tail of the log, which sending it would close. */
+  get isAtTail(): boolean {
+    const next = this.direct[this.turn]?.sent ?? this.groupSent
+    return next >= this.log.closedEnd
+  }
+
+  /** A joiner starts with the next packet, and until `arrange` it is not known whether it can open blocks. */
+  expectJoiner(): void {
+    this.log.cut()
+    this.allOpenBlocks = false
+  }
+
   /** Sets who is served and how. Also called when the topic's attributes have changed. */
-  arrange(group: readonly Window[], direct: readonly Window[], maxBodyBytes: number): void {
-    const {policy, network} = this.context
+  arrange(group: readonly Window[], direct: readonly Window[], maxBodyBytes: number, allOpenBlocks: boolean): void {
+    const {network} = this.context
     for (const window of this.group) window.sent = this.sentTo(window)
     // The group goes on from where it was, or else from the earliest packet that any of its members awaits.
     const earliest = group.reduce((least, {sent}) => Math.min(least, sent), this.log.end)
@@ -64,15 +86,12 @@ export class Sender {
     this.groupLimit = 0
     this.group = group
     this.direct = direct
+    this.allOpenBlocks = allOpenBlocks
     this.payloadBytes = payloadBytesFor(Math.min(maxBodyBytes, network.maxBodyBytes))
     this.log.cut(this.payloadBytes)
     for (const window of group) window.viaGroup = true
     for (const window of direct) window.viaGroup = false
-    for (const window of [...group, ...direct]) {
-      window.capacity = windowPackets(policy.windowBytes, this.payloadBytes)
-      window.strict = policy.outOfOrder === 'drop'
-      window.congestion.setPayloadBytes(this.payloadBytes)
-    }
+    this.sizeWindows()
   }
 
   sentTo(window: Window): number {
@@ -92,7 +111,11 @@ export class Sender {
   acknowledge(now: number, window: Window, ack: Ack): boolean {
     if (ack.received < window.received || ack.highest > this.log.end) return false
     if (window.weighLosses(ack, this.sentTo(window))) this.context.counts.congestionEvents++
-    for (const missing of window.update(ack, this.groupRepairOf)) this.repairs.add(now, missing)
+    for (const missing of window.update(ack, this.groupRepairOf)) {
+      if (ack.refetching) this.repairs.addPersonal(missing)
+      else this.repairs.add(now, missing, this.log.at(missing.packet).kind !== PacketKind.plain)
+    }
+    if (ack.refetching) this.blocksPausedUntilMs = now + BLOCK_PAUSE_MS
     return true
   }
 
@@ -101,17 +124,22 @@ export class Sender {
     let floor = this.log.end
     for (const {received} of this.group) floor = Math.min(floor, received)
     for (const {received} of this.direct) floor = Math.min(floor, received)
+    const wereStretched = this.log.largestBlockPackets > this.policyCapacity() || this.isStrictSuspended()
     this.log.dropBefore(floor)
+    if (wereStretched) this.sizeWindows()
     this.groupSent = Math.max(this.groupSent, floor)
   }
 
   /** Sends one packet if any may go, and returns its payload's size. */
   sendOne(now: number): number {
+    if (now >= (this.blocksPausedUntilMs ?? Infinity)) this.blocksPausedUntilMs = undefined
     const plan = this.repairs.takePersonal() ?? (this.repairDueAtMs() <= now ? this.repairs.takeCombined() : undefined)
     if (plan) return this.sendRepair(now, plan)
     const lanes = this.direct.length + 1
     for (let tried = 0; tried < lanes; tried++) {
-      this.turn = (this.turn + 1) % lanes
+      // The slices of a block leave in a row, so that the kernel can take them in one piece.
+      this.turn = (this.turn + Number(!this.isMidBlock)) % lanes
+      this.isMidBlock = false
       const window = this.direct[this.turn]
       const bytes = window ? this.sendDirect(window) : this.sendToGroup(now)
       if (bytes > 0) return bytes
@@ -134,10 +162,41 @@ export class Sender {
     return Math.min(heldUntilMs, Math.max(gatheredAtMs, this.lastFreshAtMs + REPAIR_GATHER_MS))
   }
 
+  private policyCapacity(): number {
+    return windowPackets(this.context.policy.windowBytes, this.payloadBytes)
+  }
+
+  private isStrictSuspended(): boolean {
+    return this.context.policy.outOfOrder === 'drop' && this.log.largestBlockPackets > 0
+  }
+
+  /** A block leaves a window whole, so those sealed before a change of policy must still get through. */
+  private sizeWindows(): void {
+    const capacity = Math.max(this.policyCapacity(), this.log.largestBlockPackets)
+    const strict = this.context.policy.outOfOrder === 'drop' && !this.isStrictSuspended()
+    for (const window of [...this.group, ...this.direct]) {
+      window.capacity = capacity
+      window.strict = strict
+      window.congestion.setPayloadBytes(this.payloadBytes)
+    }
+  }
+
+  /** How many packets the next block may have. On a slow path blocks are small, or there are none. */
+  private blockPackets(): number {
+    const {outOfOrder, rateBytesPerSecond} = this.context.policy
+    if (!this.allOpenBlocks || this.blocksPausedUntilMs !== undefined || outOfOrder === 'drop') return 0
+    const bytes = Math.min(MAX_BLOCK_BYTES, (rateBytesPerSecond * MAX_BLOCK_MS) / 1000)
+    let packets = Math.min(MAX_BLOCK_PACKETS, bytes / this.payloadBytes, this.policyCapacity() / BLOCKS_PER_WINDOW)
+    for (const {congestion} of this.group) packets = Math.min(packets, congestion.size)
+    for (const {congestion} of this.direct) packets = Math.min(packets, congestion.size)
+    return Math.floor(packets)
+  }
+
   private sendToGroup(now: number): number {
     const packet = this.groupSent
     if (this.group.length === 0 || packet >= this.log.end) return 0
-    const {payload, slack} = this.log.at(packet)
+    const source = this.log.at(packet)
+    const {slack, block} = source
     if (packet >= this.groupLimit || slack !== this.groupLimitSlack) this.measureGroup(slack)
     if (packet >= this.groupLimit) return 0
 
@@ -145,9 +204,27 @@ export class Sender {
     const ask = ++this.groupSent === this.log.end || this.groupSent - this.askedAt >= this.askEvery
     if (ask) this.askedAt = this.groupSent
     this.lastFreshAtMs = now
-    const data = {stream: context.stream, packet, ask, spreadMs, rider: context.rider(now), payload}
-    context.network.send(context.policy.address!, DATA, data)
-    context.counts.dataPackets++
+    const rider = !block || packet === block.first ? context.rider(now) : undefined
+    return this.sendFresh(context.policy.address!, packet, source, ask, spreadMs, rider)
+  }
+
+  private sendFresh(
+    to: Address,
+    packet: number,
+    source: Packet,
+    ask: boolean,
+    spreadMs: number,
+    rider?: Uint8Array,
+  ): number {
+    const {stream, network, counts} = this.context
+    const {kind, payload, block} = source
+    if (block) {
+      if (rider) network.send(to, RIDER, {stream, rider})
+      network.send(to, SLICE, {stream, block, packet, ask, spreadMs, kind, payload})
+      counts.slicePackets++
+    } else network.send(to, DATA, {stream, packet, ask, spreadMs, rider, payload})
+    counts.dataPackets++
+    this.isMidBlock = kind === PacketKind.slice
     return payload.length
   }
 
@@ -165,12 +242,9 @@ export class Sender {
   private sendDirect(window: Window): number {
     const packet = window.sent
     if (packet >= this.log.end || packet >= window.limit) return 0
-    const {stream, network, counts} = this.context
-    const {payload} = this.log.at(packet)
+    const source = this.log.at(packet)
     const ask = ++window.sent === this.log.end || window.sent % askInterval(window) === 0
-    network.send(window.address, DATA, {stream, packet, ask, spreadMs: 0, rider: undefined, payload})
-    counts.dataPackets++
-    return payload.length
+    return this.sendFresh(window.address, packet, source, ask, 0)
   }
 
   private sendRepair(now: number, {packets, lacks}: RepairPlan): number {
@@ -191,7 +265,7 @@ export class Sender {
     let lengths = 0
     for (const source of sources) {
       xorInto(payload, source.payload)
-      lengths ^= source.payload.length
+      lengths ^= shapeOf(source)
       if (groupAddress) source.groupRepair = repair
     }
     // While fresh data flows, its own requests bring the acknowledgements.
