@@ -4,7 +4,7 @@ import {join} from 'node:path'
 
 import {expect, test} from 'vitest'
 
-import {until} from '../../support/cluster.js'
+import {hostAddress, until} from '../../support/cluster.js'
 import {noise, numberedLines, sha256} from '../../support/delivery.js'
 import {mixedCluster, RELEASES} from '../../support/last-release.js'
 
@@ -86,4 +86,31 @@ test('levels are right under an old leader, and versions once a new one leads', 
 
   await agents.d.kill('SIGTERM')
   await until(async () => expect(await listed('version')).toEqual([2, versions]))
+})
+
+test.for([
+  ['old', 'new'],
+  ['new', 'old'],
+])('without multicast, the %s leader and broker crashes and a %s standby takes over', async ([first, second]) => {
+  const cluster = mixedCluster()
+  const seeds = ['--no-multicast', '--peer', hostAddress(1), '--peer', hostAddress(2)]
+  const member = (release, host, line) => cluster[release].member([...line.split(' '), ...seeds], {host})
+  const ask = (release, line) => cluster[release].run([...line.split(' '), ...seeds, '--json'], {host: 5})
+  const active = await member(first, 1, 'broker --name active')
+  await active.record({type: 'joined', member: 'active'})
+  await member(second, 2, 'broker --name standby')
+  const subscribers = [
+    await member('old', 3, 'subscribe news --name sub-old --allow-inject'),
+    await member('new', 4, 'subscribe news --name sub-new --allow-inject'),
+  ]
+  expect((await ask(second, 'members --min 4 --wait 20s')).json).toMatchObject({leader: 'active', broker: 'active'})
+  expect((await ask(second, 'topic set news quorum=2')).code).toBe(0)
+
+  expect((await ask('new', 'inject restart sub-old')).code).toBe(0)
+  expect((await ask('old', 'inject restart sub-new')).code).toBe(0)
+  await active.kill()
+  for (const subscriber of subscribers) await subscriber.record({type: 'failed', member: 'active', cause: 'crashed'})
+  const published = await ask(first, `publish news hello --expect ${SUBSCRIBERS} --wait 20s`)
+  expect(published.json).toMatchObject({status: 'complete', delivered: SUBSCRIBERS})
+  expect((await ask(first, 'topic get news')).json.attributes.quorum).toBe('2')
 })
