@@ -1,4 +1,6 @@
 // steady-publisher.js LIBRARY TOPIC: publishes 0, 1, 2... at a steady pace until stdin ends, and prints every outcome.
+import {clearInterval, setInterval} from 'node:timers'
+
 const [library, topic] = process.argv.slice(2)
 const {openPublisher} = await import(library)
 

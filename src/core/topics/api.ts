@@ -39,7 +39,7 @@ export interface Directory {
 
 export interface Admission {
   readonly topic: string
-  readonly broker: {readonly instance: Instance; readonly address: Address}
+  readonly broker: {readonly instance: Instance; readonly address: Address; readonly level: number}
   readonly attributes: DeliveryPolicy
 }
 

@@ -91,7 +91,7 @@ test('levels are right under an old leader, and versions once a new one leads', 
 test.for([
   ['old', 'new'],
   ['new', 'old'],
-])('without multicast, the %s leader and broker crashes and a %s standby takes over', async ([first, second]) => {
+])('without multicast, the %s leader and broker crashes and the %s standby takes over', async ([first, second]) => {
   const cluster = mixedCluster()
   const seeds = ['--no-multicast', '--peer', hostAddress(1), '--peer', hostAddress(2)]
   const member = (release, host, line) => cluster[release].member([...line.split(' '), ...seeds], {host})

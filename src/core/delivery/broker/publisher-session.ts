@@ -11,6 +11,7 @@ import {
   type RecipientSet,
   type Resume,
 } from '../../wire/messages/publisher.js'
+import {failureFor} from '../../wire/older-peers.js'
 import type {Author, Part} from '../entries.js'
 import type {DeliveryFailure, Share} from '../receipt.js'
 import type {Receiver} from './receiver.js'
@@ -53,6 +54,7 @@ export class PublisherSession {
   open = true
   reportAtMs = 0
 
+  private readonly level: number
   private readonly queue = new IndexedQueue<PublishFrame>()
   private queuedBytes = 0
   private paused = false
@@ -73,6 +75,7 @@ export class PublisherSession {
     this.author = {id: request.id, name: request.name}
     this.require = request.require ?? undefined
     this.timeoutMs = request.timeoutMs
+    this.level = request.level
     this.resume = request.resume ?? undefined
   }
 
@@ -115,8 +118,9 @@ export class PublisherSession {
   record(name: string, from: number, to: number, failure: DeliveryFailure | undefined): void {
     if (!this.open || !this.reliable) return
     const last = this.results.at(-1)
-    if (last?.name === name && last.to === from && last.lapse === failure) last.to = to
-    else this.results.push({name, from, to, lapse: failure})
+    const lapse = failure && failureFor(this.level, failure)
+    if (last?.name === name && last.to === from && last.lapse === lapse) last.to = to
+    else this.results.push({name, from, to, lapse})
     this.noteNews()
   }
 

@@ -6,6 +6,7 @@ import type {Instance} from '../../wire/fields.js'
 import type {BodyOf} from '../../wire/message.js'
 import {PacketKind, type Slice} from '../../wire/messages/blocks.js'
 import {ACK, type Data, LAPSE, NAK, type POLL, type Repair, type UnreliableData} from '../../wire/messages/delivery.js'
+import {failureFor} from '../../wire/older-peers.js'
 import type {Start} from '../broker/receiver.js'
 import type {ReceptionCounts} from '../counters.js'
 import {EntryAssembler, type StreamEntry} from '../entries.js'
@@ -64,7 +65,7 @@ export class StreamReceiver implements AckSink {
 
   constructor(
     readonly start: Start,
-    readonly broker: {readonly instance: Instance; readonly address: Address},
+    readonly broker: {readonly instance: Instance; readonly address: Address; readonly level: number},
     private readonly dispatcher: Dispatcher,
     private readonly context: StreamReceiverContext,
   ) {
@@ -239,8 +240,9 @@ export class StreamReceiver implements AckSink {
     if (this.broken) return
     // While the group is heard, what a chase says was sent may only be waiting in the group's socket.
     if (this.chase && !this.heardGroup) this.heed(this.chase)
-    const [lapse] = this.unnoted
-    if (lapse) context.network.send(broker.address, LAPSE, {slot, ...lapse})
+    const [failed] = this.unnoted
+    if (failed)
+      context.network.send(broker.address, LAPSE, {slot, ...failed, lapse: failureFor(broker.level, failed.lapse)})
 
     const {horizon, holes} = buffer.survey()
     context.network.send(broker.address, holes.length > 0 ? NAK : ACK, {
@@ -249,7 +251,7 @@ export class StreamReceiver implements AckSink {
       received: buffer.next,
       horizon,
       highest: buffer.highest,
-      processed: Math.min(this.processed, lapse?.from ?? Infinity),
+      processed: Math.min(this.processed, failed?.from ?? Infinity),
       poll: this.pollSerial,
       heardGroup: this.heardGroup,
       working: !this.dispatcher.pendingAcks.isIdle && context.isWorking(),

@@ -226,9 +226,10 @@ export class RegistrationClient implements Leaver {
 }
 
 /** A broker's run, at whichever address the view gives for it. */
-function following(membership: Membership, {name, instance, address}: Peer): Admission['broker'] {
+function following(membership: Membership, {name, instance, address, level}: Peer): Admission['broker'] {
   return {
     instance,
+    level,
     get address() {
       const listed = membership.member(name)
       return listed?.instance === instance ? (address = listed.address) : address
