@@ -1,4 +1,3 @@
-import {rm} from 'node:fs/promises'
 import type {Writable} from 'node:stream'
 
 import type {Gap, Messages, Refusal} from '../core/delivery/api.js'
@@ -21,6 +20,8 @@ export interface OutputSettings {
   readonly jsonLine: ((record: JsonRecord) => string) | undefined
   note(line: string): void
   warn(warning: Failure): void
+  /** Stdout takes no more. Called once. */
+  onClosed(): void
 }
 
 /** What `subscribe` does with each message, file and gap: it prints it, runs the handler, or both. */
@@ -33,12 +34,17 @@ export class SubscriberOutput {
     settings.stdout.on('error', (error) => this.fail(error))
   }
 
+  get isClosed(): boolean {
+    return this.refusal !== undefined
+  }
+
   recipient(): InboxListener {
     const {handler} = this.settings
     return {
       file: (file) => this.takeFile(file),
       gap: (gap) => this.takeGap(gap),
       isWorking: () => handler?.isRunning ?? false,
+      abort: () => handler?.kill(),
       ...(handler
         ? {message: (message: Message) => this.handleMessage(message, handler)}
         : {messages: (batches: readonly Messages[]) => this.printMessages(batches)}),
@@ -59,10 +65,7 @@ export class SubscriberOutput {
     const {handler, keepsFiles, jsonLine, note} = this.settings
     const {topic, path, bytes, sha256, ...origin} = file
     if (!jsonLine && keepsFiles) note(`saved ${printable(path)} (${formatBytes(bytes)})`)
-    const refusal =
-      (await this.printJson([{type: 'file', topic, path, bytes, sha256, ...origin}])) ?? (await handler?.run(file))
-    if (!keepsFiles) await Promise.allSettled([rm(path)])
-    return refusal
+    return (await this.printJson([{type: 'file', topic, path, bytes, sha256, ...origin}])) ?? handler?.run(file)
   }
 
   private async takeGap(gap: Gap): Promise<void> {
@@ -86,6 +89,8 @@ export class SubscriberOutput {
     if (this.refusal) return this.refusal
     const readerLeft = error.code === 'EPIPE' || error.code === 'ECONNRESET'
     if (!readerLeft) this.failure = error
-    return (this.refusal = readerLeft ? {reason: 'left'} : writeFailure(error))
+    this.refusal = readerLeft ? {reason: 'left'} : writeFailure(error)
+    this.settings.onClosed()
+    return this.refusal
   }
 }

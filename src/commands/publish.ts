@@ -73,7 +73,8 @@ Exits 0 when the required share of the subscribers has processed everything, 1 w
     // A mistake in --columns must show before anything is sent.
     renderTable(RECEIPT_COLUMNS, [], this.display)
     const content = this.contentOf(args.message, flags.file)
-    const typing = typeof content === 'object' && 'lines' in content && process.stdin.isTTY
+    const isStdin = typeof content === 'object' && 'lines' in content
+    const typing = isStdin && process.stdin.isTTY
     if (typing) this.print('stderr', 'Each line that you type is a message. End with Ctrl-D.')
     else if (typeof content === 'object' && process.stdout.isTTY && wantsColour(process.stderr)) {
       this.progress = new ProgressLine(process.stderr, 'file' in content ? 'file' : 'stream', performance.now())
@@ -91,8 +92,15 @@ Exits 0 when the required share of the subscribers has processed everything, 1 w
     }).finally(() => {
       progress?.clear()
       // An open stdin would keep the process alive after it has given up.
-      if (typeof content === 'object' && 'lines' in content) process.stdin.destroy()
+      if (isStdin) process.stdin.destroy()
     })
+    if (isStdin && process.stdin.readableEnded && !process.stdin.readableDidRead) {
+      this.printWarning({
+        code: 'NOTHING_SENT',
+        message: 'Nothing was sent: stdin was empty.',
+        suggestions: ['Check the command that feeds it, or give a MESSAGE or --file.'],
+      })
+    }
     this.respond(receipt, renderReceipt, EXIT_BY_STATUS[receipt.status])
   }
 

@@ -155,10 +155,12 @@ export class RunningMember<Parts extends Leaver = Leaver> implements Member {
     return this.closed
   }
 
-  /** Stops with no goodbye, so the cluster sees a crash. */
-  vanish(): Promise<void> {
+  /** Stops with no goodbye, so the cluster sees a crash. A `leave` in the meantime does nothing. */
+  vanish(afterMs = 0): Promise<void> {
     this.ending.abort()
-    this.run.host.stop()
+    const {host} = this.run
+    if (afterMs > 0) setTimeout(() => host.stop(), afterMs)
+    else host.stop()
     return this.closed
   }
 

@@ -179,6 +179,10 @@ describe("a subscriber's stdout", () => {
     ])
     expect(await closed.result()).toMatchObject({code: 0, stderr: expect.not.stringMatching(/error|warning/)})
     expect(await full.result()).toMatchObject({code: 3, stderr: expect.stringContaining('Cannot write to stdout')})
+    await cluster.broker.record({type: 'left', member: 'closed'})
+    await cluster.broker.record({type: 'failed', member: 'full'})
+    await cluster.subscribe('healthy')
+    expect(await cluster.publish(['y'])).toMatchObject({code: 1, json: {missing: [{name: 'full', reason: 'absent'}]}})
   })
 
   test('on a terminal a payload cannot move the cursor', async () => {

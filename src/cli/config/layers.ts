@@ -101,6 +101,8 @@ async function parseSetting(command: Command, flag: Flag, value: unknown): Promi
   }
   const parseOne = (item: unknown): Promise<unknown> => {
     if (typeof item !== 'string' && typeof item !== 'number') throw new Error('Expected text in quotes, or a number.')
+    // TOML hands over 0o640 as 416, and 640 as 640.
+    if (flag.helpValue === 'MODE' && typeof item === 'number') throw new Error('Put the mode in quotes, like "0640".')
     const text = String(item).trim()
     if (flag.options && !flag.options.includes(text)) throw new Error(`Expected one of ${flag.options.join(', ')}.`)
     return flag.parse(text, command as Parameters<typeof flag.parse>[1], flag)

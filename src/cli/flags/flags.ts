@@ -37,6 +37,15 @@ export const percentFlag = Flags.custom<number>({
   },
 })
 
+/** Gives the permission bits. */
+export const modeFlag = Flags.custom<number>({
+  helpValue: 'MODE',
+  async parse(text) {
+    if (/^0?[0-7]{3}$/.test(text)) return Number.parseInt(text, 8)
+    throw badUsage(`"${text}" is not a file mode.`, 'Write it in octal, from 0000 to 0777, like 0640.')
+  },
+})
+
 /** In the config file, relative to that file. */
 export const pathFlag = Flags.custom<string>({helpValue: 'PATH'})
 

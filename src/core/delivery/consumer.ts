@@ -20,6 +20,8 @@ export interface FileDescription {
   readonly name: string
   readonly bytes: number
   readonly executable: boolean
+  /** The source's permission bits. Unknown if the publisher or the broker runs 0.1.0. */
+  readonly mode?: number
 }
 
 export interface IncomingFile extends FileDescription {

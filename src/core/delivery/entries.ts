@@ -9,6 +9,8 @@ const KINDS = ['messages', 'file', 'chunk', 'end', 'abort', 'gap', 'owed'] as co
 const LENGTH_BYTES = 4
 const FIXED_BYTES = 48
 const EXCEPTION_BYTES = 9
+/** A file's mode travels as the exception of a slot that no receiver has, which 0.1.0 reads and never looks at. */
+const MODE_SLOT = 2 ** 32 - 1
 const MAX_ENTRY_BYTES = MAX_BATCH_BYTES + 1024 * 1024
 
 /** One slot's part of an entry: all but the first `skip` messages. `again`: an earlier run may have seen them. */
@@ -100,15 +102,23 @@ function decodeEntry(bytes: Buffer): StreamEntry | undefined {
   }
 }
 
+/** The filter of a `file` entry, with the file's mode in it. */
+export function withMode(filter: EntryFilter, mode: number | undefined): EntryFilter {
+  if (mode === undefined) return filter
+  return {...filter, exceptions: new Map(filter.exceptions).set(MODE_SLOT, {skip: mode, again: false})}
+}
+
 export function encodeDescription({name, bytes, executable}: FileDescription): Buffer {
   const head = Buffer.alloc(7)
   head.writeUInt8(Number(executable), head.writeUIntBE(bytes, 0, 6))
   return Buffer.concat([head, Buffer.from(name)])
 }
 
-export function decodeDescription(body: Buffer): FileDescription | undefined {
+export function decodeDescription({body, audience}: StreamEntry): FileDescription | undefined {
   if (body.length < 7) return undefined
-  return {bytes: body.readUIntBE(0, 6), executable: body[6] === 1, name: body.toString('utf8', 7)}
+  const mode = audience.exceptions.get(MODE_SLOT)?.skip
+  const description = {bytes: body.readUIntBE(0, 6), executable: body[6] === 1, name: body.toString('utf8', 7)}
+  return mode === undefined ? description : {...description, mode: mode & 0o777}
 }
 
 /** Joins packets, in order, back into entries. */

@@ -1,9 +1,10 @@
+import {execFileSync} from 'node:child_process'
 import {createHash} from 'node:crypto'
 import * as fs from 'node:fs'
 import {tmpdir} from 'node:os'
 import {join} from 'node:path'
 
-import {expect, onTestFinished, test} from 'vitest'
+import {describe, expect, onTestFinished, test} from 'vitest'
 
 import {OutgoingFile} from '../../../src/runtime/delivery/publisher/outgoing-file.js'
 import {DraftFile} from '../../../src/runtime/delivery/subscriber/draft-file.js'
@@ -11,14 +12,15 @@ import {SaveFolder} from '../../../src/runtime/delivery/subscriber/save-folder.j
 
 const sha256 = (data) => createHash('sha256').update(data).digest('hex')
 
-async function scene() {
+async function scene(forcedMode) {
   const outside = fs.mkdtempSync(join(tmpdir(), 'muster-test-'))
   onTestFinished(() => fs.rmSync(outside, {recursive: true}))
-  const folder = await SaveFolder.open(join(outside, 'inbox'))
-  const receive = async (name, text, {executable = false, owner = 'web1'} = {}) => {
+  const folder = await SaveFolder.open(join(outside, 'inbox'), forcedMode)
+  onTestFinished(() => folder.close())
+  const receive = async (name, text, {executable = false, mode, owner = 'web1', into = folder} = {}) => {
     let draft
     await new Promise((written) => {
-      draft = new DraftFile(folder, owner, {name, bytes: text.length, executable}, Promise.resolve(), written)
+      draft = new DraftFile(into, owner, {name, bytes: text.length, executable, mode}, Promise.resolve(), written)
       draft.write(Buffer.from(text))
     })
     return draft
@@ -75,13 +77,76 @@ test("a replaced file keeps who may read it, and takes the publisher's execute b
   expect(fs.statSync(at('secret')).mode & 0o7777).toBe(0o640)
 })
 
-test("a sweep removes a subscriber's own drafts alone", async () => {
+const modeOf = (path) => fs.statSync(path).mode & 0o7777
+
+test.each([
+  [0o600, 0o600],
+  [0o666, 0o644],
+  [0o750, 0o750],
+  [0o444, 0o444],
+  [undefined, 0o644],
+])('a new file whose source has mode %s gets it, less the umask', async (mode, expected) => {
+  const umask = process.umask(0o022)
+  onTestFinished(() => void process.umask(umask))
+  const {receive, list, at} = await scene()
+  const draft = await receive('new', 'x', {mode})
+  expect(modeOf(at(list()[0]))).toBe(expected)
+  expect(modeOf(await draft.commit(sha256('x')))).toBe(expected)
+})
+
+test('a mode that the subscriber chose holds for new and replaced files, whatever the umask', async () => {
+  const {receive, at} = await scene(0o662)
+  fs.writeFileSync(at('old'), 'old', {mode: 0o600})
+  for (const name of ['old', 'new']) {
+    const draft = await receive(name, 'x', {mode: 0o755, executable: true})
+    expect(modeOf(await draft.commit(sha256('x')))).toBe(0o662)
+  }
+})
+
+test('a file that is made private during the transfer stays so', async () => {
+  const {receive, at} = await scene()
+  const draft = await receive('secret', 'x', {mode: 0o644})
+  fs.writeFileSync(at('secret'), 'old', {mode: 0o600})
+  expect(modeOf(await draft.commit(sha256('x')))).toBe(0o600)
+})
+
+test('a folder that was removed is made again', async () => {
   const {folder, receive, list} = await scene()
+  fs.rmSync(folder.path, {recursive: true})
+  await (await receive('a', 'x')).commit(sha256('x'))
+  expect(list()).toEqual(['a'])
+})
+
+describe('an ACL', () => {
+  const aclOf = (path) => execFileSync('getfacl', ['-cnp', path], {encoding: 'utf8'})
+
+  test('is kept, so a group that it denies gains nothing', async () => {
+    const {receive, at} = await scene()
+    fs.writeFileSync(at('secret'), 'old', {mode: 0o600})
+    execFileSync('setfacl', ['-m', 'u:4001:r,g::---,g:4002:---', at('secret')])
+    const before = aclOf(at('secret'))
+    await (await receive('secret', 'x')).commit(sha256('x'))
+    expect([aclOf(at('secret')), fs.readFileSync(at('secret'), 'utf8')]).toEqual([before, 'x'])
+  })
+
+  test("is not gained from the folder's default", async () => {
+    const {folder, receive, at} = await scene()
+    fs.writeFileSync(at('secret'), 'old', {mode: 0o640})
+    execFileSync('setfacl', ['-dm', 'u:4001:r', folder.path])
+    await (await receive('secret', 'x')).commit(sha256('x'))
+    expect(aclOf(at('secret'))).toBe('user::rw-\ngroup::r--\nother::---\n\n')
+  })
+})
+
+test("a sweep removes the drafts of a subscriber's earlier runs, and anybody's that are a day old", async () => {
+  const {folder, receive, list, at} = await scene()
+  const stale = await receive('c', 'x', {owner: 'gone'})
+  fs.utimesSync(at(list()[0]), 0, 0)
   const [own, other] = [await receive('a', 'x'), await receive('b', 'x', {owner: 'web2'})]
-  await folder.sweep('web1')
+  await (await SaveFolder.open(folder.path)).sweep('web1')
   await other.commit(sha256('x'))
   expect(list()).toEqual(['b'])
-  await own.discard()
+  await Promise.all([own.discard(), stale.discard()])
 })
 
 function reader(file) {
@@ -111,4 +176,32 @@ test.each([
   await read()
   change(at('file'))
   expect(await read()).toMatchObject({code: 'FILE_CHANGED'})
+})
+
+test('a file that is rewritten with no change to its times, as through mmap, gets no checksum', async () => {
+  const {at} = await scene()
+  const rewrite = (letter) => {
+    fs.writeFileSync(at('file'), Buffer.alloc(3_000_000, letter), {flag: fs.constants.O_WRONLY | fs.constants.O_CREAT})
+    fs.utimesSync(at('file'), 0, 0)
+  }
+  rewrite('a')
+  const read = reader(await OutgoingFile.open(at('file')))
+  let result = await read()
+  rewrite('b')
+  while (result.chunk) result = await read()
+  expect(result).toMatchObject({code: 'FILE_CHANGED'})
+})
+
+test('a file that is read again for a restarted subscriber must be the same', async () => {
+  const {at} = await scene()
+  const rewrite = (text) => {
+    fs.writeFileSync(at('file'), text)
+    fs.utimesSync(at('file'), 0, 0)
+  }
+  rewrite('first')
+  const file = await OutgoingFile.open(at('file'))
+  const [read, readAgain] = [reader(file), reader(file)]
+  expect([await read(), await read()][1]).toEqual({sha256: sha256('first')})
+  rewrite('other')
+  expect([await readAgain(), await readAgain()][1]).toMatchObject({code: 'FILE_CHANGED'})
 })

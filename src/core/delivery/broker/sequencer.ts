@@ -12,6 +12,7 @@ import {
   partOf,
   type StreamEntry,
   WHOLE,
+  withMode,
 } from '../entries.js'
 import type {TopicContext} from '../policy.js'
 import {type DeliveryFailure, requiredOf} from '../receipt.js'
@@ -202,7 +203,14 @@ export class Sequencer {
     }
     transfer.takers = takers
     transfer.sentBytes = 0
-    this.appendFilePart(session, transfer, 'file', audienceOf(takers), encodeDescription(file), slack)
+    this.appendFilePart(
+      session,
+      transfer,
+      'file',
+      withMode(audienceOf(takers), file.mode),
+      encodeDescription(file),
+      slack,
+    )
   }
 
   private appendFilePart(

@@ -80,11 +80,11 @@ export class Upload {
   }
 
   private begin(item: FileItem): void {
-    const {name, bytes, executable} = item.file
+    const {name, bytes, executable, mode} = item.file
     this.lastFile = item
     this.rereadWanted = false
     this.pass = {item, reader: item.file.open(), bytes: 0, reading: false, result: undefined}
-    this.full = !this.stream.send(FILE, {counter: item.counter, name, bytes, executable})
+    this.full = !this.stream.send(FILE, {counter: item.counter, name, bytes, executable, mode})
   }
 
   private read(now: number, pass: Pass): FileRead | undefined {

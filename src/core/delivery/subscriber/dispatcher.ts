@@ -133,7 +133,7 @@ export class Dispatcher {
 
   private beginFile(now: number, entry: StreamEntry, {again}: Part): boolean {
     const {sequence, counter, author} = entry
-    const description = decodeDescription(entry.body)
+    const description = decodeDescription(entry)
     if (!description) return false
     const dedup = this.dedupStateAt(now, entry, counter)
     const isRepeat = counter < dedup.next

@@ -114,6 +114,7 @@ export const FILE = defineControl(
     name: v.pipe(v.string(), v.maxBytes(LIMITS.fileNameBytes)),
     bytes: counter,
     executable: v.boolean(),
+    mode: v.optional(v.pipe(v.number(), v.integer(), v.minValue(0), v.maxValue(0o777))),
   }),
 )
 

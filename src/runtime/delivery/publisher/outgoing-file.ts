@@ -6,12 +6,16 @@ import {basename} from 'node:path'
 import type {FileRead, FileReader, FileSource} from '../../../core/delivery/file-source.js'
 import {MusterError} from '../../../core/errors.js'
 import type {Host} from '../../host.js'
+import {SecondReading} from './second-reading.js'
 
 const CHUNK_BYTES = 256 * 1024
 const ANYBODY_MAY_EXECUTE = 0o111
 
 /** A file to publish. It stays open, so that a second reading gets the same bytes even if the path is replaced. */
 export class OutgoingFile {
+  /** What the first complete reading gave. A later one, for a subscriber that restarted, must give the same. */
+  private sha256: string | undefined
+
   private constructor(
     private readonly path: string,
     private readonly handle: FileHandle,
@@ -36,6 +40,7 @@ export class OutgoingFile {
       name: basename(this.path),
       bytes: this.stats.size,
       executable: (this.stats.mode & ANYBODY_MAY_EXECUTE) !== 0,
+      mode: this.stats.mode & 0o777,
       open: (): FileReader => {
         const reads = this.reads()
         return {
@@ -47,7 +52,7 @@ export class OutgoingFile {
                 (error: Error) => unreadable(this.path, error),
               )
               .then((result) => host.act((now) => done(now, result))),
-          close() {},
+          close: () => void reads.return(undefined),
         }
       },
     }
@@ -58,25 +63,57 @@ export class OutgoingFile {
   }
 
   private async *reads(): AsyncGenerator<FileRead> {
-    const {size, mtimeMs} = this.stats
+    const chunks = Math.ceil(this.stats.size / CHUNK_BYTES)
     const hash = createHash('sha256')
-    let position = 0
-    for (;;) {
-      // Asking for a byte past the end shows a file that is longer than it claimed, as those in /proc are.
-      const buffer = Buffer.allocUnsafe(Math.min(CHUNK_BYTES, size - position + 1))
-      const {bytesRead} = await this.handle.read(buffer, 0, buffer.length, position)
-      position += bytesRead
-      if (bytesRead === 0 || position > size) break
-      const chunk = buffer.subarray(0, bytesRead)
-      hash.update(chunk)
-      yield {chunk}
+    const reused = this.newBuffer()
+    const check = new SecondReading(chunks, (index) => this.readChunk(index, reused))
+    try {
+      for (let index = 0; index < chunks; index++) {
+        const chunk = await this.readChunk(index, this.newBuffer())
+        if (chunk.length < this.bytesOf(index)) return yield this.changed()
+        hash.update(chunk)
+        check.noteSent(index, chunk)
+        yield {chunk}
+      }
+      const sha256 = hash.digest('hex')
+      const isWhole = (await check.agrees()) && (await this.looksUnchanged())
+      yield isWhole && sha256 === (this.sha256 ??= sha256) ? {sha256} : this.changed()
+    } finally {
+      check.stop()
     }
-    const unchanged = position === size && (await this.handle.stat()).mtimeMs === mtimeMs
-    yield unchanged
-      ? {sha256: hash.digest('hex')}
-      : new MusterError('FILE_CHANGED', `${this.path} changed while it was being sent.`, [
-          'Publish it again once it is complete, or publish a copy.',
-        ])
+  }
+
+  private newBuffer(): Buffer {
+    return Buffer.allocUnsafe(this.bytesOf(0))
+  }
+
+  private bytesOf(index: number): number {
+    return Math.min(CHUNK_BYTES, this.stats.size - index * CHUNK_BYTES)
+  }
+
+  /** Shorter than `bytesOf` only if the file has shrunk. */
+  private async readChunk(index: number, buffer: Buffer): Promise<Buffer> {
+    const wanted = this.bytesOf(index)
+    let filled = 0
+    while (filled < wanted) {
+      const {bytesRead} = await this.handle.read(buffer, filled, wanted - filled, index * CHUNK_BYTES + filled)
+      if (bytesRead === 0) break
+      filled += bytesRead
+    }
+    return buffer.subarray(0, filled)
+  }
+
+  private async looksUnchanged(): Promise<boolean> {
+    const {size, mtimeMs} = this.stats
+    // Asking for a byte past the end shows a file that is longer than it claims, as those in /proc are.
+    const [{bytesRead}, now] = await Promise.all([this.handle.read(Buffer.alloc(1), 0, 1, size), this.handle.stat()])
+    return bytesRead === 0 && now.mtimeMs === mtimeMs
+  }
+
+  private changed(): MusterError {
+    return new MusterError('FILE_CHANGED', `${this.path} changed while it was being sent.`, [
+      'Publish it again once it is complete, or publish a copy.',
+    ])
   }
 }
 

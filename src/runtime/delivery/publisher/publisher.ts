@@ -7,6 +7,7 @@ import {checkName} from '../../../core/names.js'
 import {Client} from '../../client.js'
 import {checkExpected} from '../../expect.js'
 import type {ClusterOptions} from '../../setup.js'
+import {isPrivate, warnOfLostMode} from './lost-mode.js'
 import {OutgoingFile} from './outgoing-file.js'
 import {requiredShare, type Requirement} from './share.js'
 
@@ -80,6 +81,7 @@ export class Publication implements Publisher {
   private readonly awaited = new Map<number, Awaited>()
   private readonly files = new Map<number, OutgoingFile>()
   private readonly opening = new Set<Promise<unknown>>()
+  private modeCheck: Promise<void> | undefined
 
   static async open(topic: string, options: PublisherOptions): Promise<Publication> {
     const {name, require, timeoutMs, unreliable, expect, waitMs} = options
@@ -97,7 +99,7 @@ export class Publication implements Publisher {
 
   private constructor(
     private readonly client: Client,
-    settings: Omit<core.PublisherOptions, 'listener'>,
+    private readonly settings: Omit<core.PublisherOptions, 'listener'>,
     private readonly onCompletion: PublisherOptions['onCompletion'],
   ) {
     let ready: () => void
@@ -158,7 +160,9 @@ export class Publication implements Publisher {
   /** Takes over the file, and closes it when it is no longer needed. */
   queueFile(file: OutgoingFile): void {
     this.files.set(this.queued, file)
-    this.offer(1, (now) => this.role.sendFile(now, file.source(this.client)))
+    const source = file.source(this.client)
+    if (isPrivate(source)) this.modeCheck ??= warnOfLostMode(this.client, this.settings.topic, source)
+    this.offer(1, (now) => this.role.sendFile(now, source))
   }
 
   async drained(): Promise<void> {
@@ -215,6 +219,7 @@ export class Publication implements Publisher {
   private async release(): Promise<void> {
     this.isOver = true
     this.makeRoom()
+    await this.modeCheck
     await Promise.all([this.client.close(), ...[...this.files.values()].map((file) => file.close())])
   }
 }

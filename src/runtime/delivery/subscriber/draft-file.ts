@@ -1,8 +1,9 @@
 import {createHash} from 'node:crypto'
-import {type FileHandle, lstat, open, rename, rm} from 'node:fs/promises'
-import {dirname} from 'node:path'
+import {lstat} from 'node:fs/promises'
 
 import type {FileDescription} from '../../../core/delivery/consumer.js'
+import {inheritAccess, type OldFile} from '../../fs/access.js'
+import {AtomicFile} from '../../fs/atomic-write.js'
 import type {SaveFolder} from './save-folder.js'
 
 /** Each write is a trip to another thread, so chunks the size of a datagram are gathered first. */
@@ -13,10 +14,11 @@ const SYNC_BYTES = 4 * 1024 * 1024
 
 /** A file being received. Nothing appears under its name until all of it is on disk and matches its SHA-256. */
 export class DraftFile {
-  private readonly path: string
   private readonly hash = createHash('sha256')
-  private destination!: string
-  private handle: FileHandle | undefined
+  private destination: string | undefined
+  private draft: AtomicFile | undefined
+  /** The file that this one replaces, as it was when its access was copied. */
+  private old: OldFile | undefined
   private steps: Promise<void> = Promise.resolve()
   private failure: unknown
   /** Reused, since fresh buffers at this rate keep the garbage collector busy. */
@@ -30,7 +32,7 @@ export class DraftFile {
   private syncing: Promise<void> | undefined
 
   constructor(
-    folder: SaveFolder,
+    private readonly folder: SaveFolder,
     owner: string,
     private readonly file: FileDescription,
     /** The draft is not created before this, lest a sweep take it for an old one. */
@@ -38,12 +40,9 @@ export class DraftFile {
     /** The next so many chunks are done with: written, or dropped after a failure, which only `commit` reports. */
     private readonly onWritten: (chunks: number) => void,
   ) {
-    this.path = folder.draftPath(owner)
     void this.step(async () => {
       await swept
-      this.destination = folder.destination(file.name)
-      this.handle = await open(this.path, 'wx', file.executable ? 0o777 : 0o666)
-      await this.inheritAccess(this.handle)
+      await this.create(owner)
     })
   }
 
@@ -67,15 +66,13 @@ export class DraftFile {
       if (actual !== sha256 || this.writtenBytes !== this.file.bytes) {
         throw new Error(`got ${this.writtenBytes} bytes with SHA-256 ${actual}, not ${this.file.bytes} with ${sha256}`)
       }
-      await Promise.all([this.syncing, this.handle!.sync()])
-      await this.handle!.close()
+      // Somebody may have changed the old file's access during the transfer.
+      await this.keepAccess(await findOld(this.destination!))
+      await this.syncing
       if (this.failure) throw this.failure
-      // A rename replaces a symbolic link and never follows it.
-      await rename(this.path, this.destination)
-      const folder = await open(dirname(this.destination), 'r')
-      await folder.sync().finally(() => folder.close())
+      await this.draft!.commit(this.destination!)
     })
-    if (!this.failure) return this.destination
+    if (!this.failure) return this.destination!
     await this.remove()
     throw this.failure
   }
@@ -112,28 +109,50 @@ export class DraftFile {
 
   private async append(block: Buffer): Promise<void> {
     this.hash.update(block)
-    await this.handle!.writeFile(block)
+    await this.draft!.handle.writeFile(block)
     this.writtenBytes += block.length
     if (this.syncing || this.writtenBytes - this.syncedBytes < SYNC_BYTES) return
     this.syncedBytes = this.writtenBytes
-    this.syncing = this.handle!.datasync().then(
+    this.syncing = this.draft!.handle.datasync().then(
       () => (this.syncing = undefined),
       // The kernel reports a write error to one sync only.
       (error: unknown) => void (this.failure ??= error),
     )
   }
 
+  /** A new file gets its source's mode less the umask, as with `cp`. The draft is never more open than the result. */
+  private async create(owner: string): Promise<void> {
+    const {folder, file} = this
+    const {draft, destination} = await folder.place(owner, file.name)
+    this.destination = destination
+    const old = await findOld(destination)
+    const sourceMode = file.mode ?? (file.executable ? 0o777 : 0o666)
+    this.draft = await AtomicFile.create(draft, old || folder.mode !== undefined ? 0o600 : sourceMode)
+    if (old) await this.keepAccess(old)
+    else if (folder.mode !== undefined) await this.draft.handle.chmod(folder.mode)
+  }
+
   /** A new version of a private file stays private, and stays readable to the service that owns it. */
-  private async inheritAccess(handle: FileHandle): Promise<void> {
-    const old = await lstat(this.destination).catch(() => undefined)
-    if (!old?.isFile()) return
-    // Only root may give a file away; anybody else keeps it.
-    await handle.chown(old.uid, old.gid).catch(() => {})
-    const executeWhereReadable = (old.mode & 0o444) >> 2
-    await handle.chmod((old.mode & 0o666) | (this.file.executable ? executeWhereReadable : 0))
+  private async keepAccess(old: OldFile | undefined): Promise<void> {
+    if (!old || old.stats.ctimeMs === this.old?.stats.ctimeMs) return
+    this.old = old
+    const executeWhereReadable = (old.stats.mode & 0o444) >> 2
+    const mode = this.folder.mode ?? (old.stats.mode & 0o666) | (this.file.executable ? executeWhereReadable : 0)
+    await inheritAccess(this.draft!.handle, old, mode)
   }
 
   private async remove(): Promise<void> {
-    await Promise.allSettled([this.handle?.close(), rm(this.path, {force: true})])
+    await this.draft?.discard()
+    if (this.destination) await this.folder.release(this.destination)
+  }
+}
+
+async function findOld(path: string): Promise<OldFile | undefined> {
+  try {
+    const stats = await lstat(path)
+    return stats.isFile() ? {path, stats} : undefined
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code === 'ENOENT') return undefined
+    throw error
   }
 }

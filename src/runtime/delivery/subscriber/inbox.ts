@@ -1,3 +1,5 @@
+import {setImmediate as nextTurn} from 'node:timers/promises'
+
 import type {Consumer, FileSink, Gap, IncomingFile, Messages, Refusal, Settle} from '../../../core/delivery/api.js'
 import {DraftFile} from './draft-file.js'
 import type {SaveFolder} from './save-folder.js'
@@ -25,6 +27,8 @@ export type InboxListener = {
   gap(gap: Gap): Promise<void>
   /** True while work that has a time limit of its own is under way. */
   isWorking(): boolean
+  /** Ends the work that is under way, if it can: nobody will hear of its verdict. */
+  abort?(): void
 } & (
   | {message(message: Message): Verdict}
   /** For cheap work: all that has arrived since the last call, with one verdict. */
@@ -70,13 +74,15 @@ export class Inbox implements Consumer {
   private readonly queue: (Delivery[] | (() => Promise<void>))[] = []
   private readonly drafts = new Set<DraftFile>()
   private swept: Promise<unknown> | undefined
-  private serving = false
+  private serving: Promise<void> | undefined
   private committing = false
   private closed = false
 
   constructor(
     private readonly host: InboxHost,
     private readonly settings: InboxSettings,
+    /** The last run's `idle`. Nothing is handed over before it, lest a message run beside its own redelivery. */
+    private readonly predecessor?: Promise<unknown>,
   ) {}
 
   messages(_now: number, messages: Messages, settle: Settle): void {
@@ -130,20 +136,29 @@ export class Inbox implements Consumer {
   async close(): Promise<void> {
     this.closed = true
     this.queue.length = 0
+    this.settings.recipient.abort?.()
     await Promise.all([...this.drafts].map((draft) => this.discard(draft)))
+  }
+
+  /** Resolves once the recipient is done with all that this run, and any before it, has handed over. */
+  async idle(): Promise<void> {
+    await this.predecessor
+    await this.serving
   }
 
   private enqueue(entry: (typeof this.queue)[number]): void {
     this.queue.push(entry)
-    if (this.serving) return
-    this.serving = true
-    // After the sockets have been read, so that a burst of datagrams becomes one write.
-    setImmediate(() => void this.serve())
+    this.serving ??= this.serve()
   }
 
   private async serve(): Promise<void> {
-    for (let entry; (entry = this.queue.shift());) await (Array.isArray(entry) ? this.takeMessages(entry) : entry())
-    this.serving = false
+    await this.predecessor
+    // After the sockets have been read, so that a burst of datagrams becomes one write.
+    await nextTurn()
+    for (let entry = this.queue.shift(); entry; entry = this.queue.shift()) {
+      await (Array.isArray(entry) ? this.takeMessages(entry) : entry())
+    }
+    this.serving = undefined
   }
 
   private async takeMessages(deliveries: readonly Delivery[]): Promise<void> {
@@ -197,7 +212,12 @@ export class Inbox implements Consumer {
       this.drafts.delete(draft)
     }
     const {topic, sequence, publisher, redelivered, bytes} = file
-    return this.settings.recipient.file({topic, sequence, publisher, redelivered, path, bytes, sha256})
+    const {recipient, folder} = this.settings
+    const refusal = this.closed
+      ? LEFT
+      : await recipient.file({topic, sequence, publisher, redelivered, path, bytes, sha256})
+    await folder!.release(path)
+    return refusal
   }
 
   private account(count: number, what: string, refusal: Refusal | undefined): void {

@@ -11,6 +11,8 @@ const NAME_SUFFIX_BYTES = 180
 export interface SubscriberOptions extends MemberOptions {
   /** The folder that files are saved in. Without one they are refused, and their receipts say so. */
   readonly saveTo?: string
+  /** The permissions of every file, like 0o640. By default a new file gets its source's, and a replaced one keeps its own. */
+  readonly mode?: number
   /** Leaves after this many messages and files. */
   readonly count?: number
   /** Keeps the TCP connection to the broker open, and answers polls over it. */
@@ -30,17 +32,21 @@ export interface Subscribing {
 export async function startSubscriber(
   topics: readonly string[],
   recipient: InboxListener,
-  options: SubscriberOptions,
+  options: SubscriberOptions & {
+    /** Without `saveTo`, files are taken all the same, and removed once the recipient has had them. */
+    readonly scratch?: boolean
+  },
 ): Promise<Subscribing> {
-  const {count = Infinity, saveTo, keepConnection} = options
+  const {count = Infinity, keepConnection} = options
   checkTopics(topics)
   if (count !== Infinity && !(Number.isInteger(count) && count > 0)) {
     throw new MusterError('BAD_USAGE', `A count of ${count} makes no sense.`, ['Use a whole number from 1 up.'])
   }
   let emptied: Promise<unknown> | undefined
+  let idle: Promise<void> | undefined
   const settings = {
     recipient,
-    folder: saveTo === undefined ? undefined : await SaveFolder.open(saveTo),
+    folder: await openFolder(options),
     quota: {remaining: count, flawless: true},
     onQuotaMet: () => void starting.then((member) => member.leave()).catch(() => {}),
     onRefusal: (what: string, refusal: Refusal) => options.onWarning?.(refusalWarning(what, refusal)),
@@ -50,7 +56,8 @@ export async function startSubscriber(
     nameSuffix: shorten(topics[0]!),
     topics: [...new Set(topics)],
     attach({host, endpoint, now, membership, lifecycle, wantedName}) {
-      const inbox = new Inbox({act: (action) => host.act(action), name: () => endpoint.name}, settings)
+      const inbox = new Inbox({act: (action) => host.act(action), name: () => endpoint.name}, settings, idle)
+      idle = host.stopped.then(() => inbox.idle())
       emptied = Promise.all([emptied, host.stopped.then(() => inbox.close())])
       return attachSubscriber(endpoint, now, membership, lifecycle, {
         topics,
@@ -67,8 +74,20 @@ export async function startSubscriber(
   })
   const member = await starting
   const closed = member.closed.finally(() => emptied)
-  closed.catch(() => {})
+  void closed
+    .catch(() => {})
+    .then(() => idle)
+    .then(() => settings.folder?.close())
   return {member, closed, quota: settings.quota}
+}
+
+async function openFolder(options: SubscriberOptions & {readonly scratch?: boolean}): Promise<SaveFolder | undefined> {
+  const {saveTo, mode, scratch, cluster = 'default'} = options
+  if (mode !== undefined && !(Number.isInteger(mode) && mode >= 0 && mode <= 0o777)) {
+    throw new MusterError('BAD_USAGE', `${mode} is not a file mode.`, ['Write it in octal, from 0o000 to 0o777.'])
+  }
+  if (saveTo !== undefined) return SaveFolder.open(saveTo, mode)
+  return scratch ? SaveFolder.scratch(cluster, mode) : undefined
 }
 
 function shorten(topic: string): string {
