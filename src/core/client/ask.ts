@@ -72,9 +72,18 @@ function askWithFailover<Question, Answer>(
   locate(endpoint, startMs, {want}, andThen(done, askAt))
 }
 
+export function askAnyMember<Question, Answer>(
+  endpoint: Endpoint,
+  now: number,
+  request: Request<Question, Answer>,
+  done: Done<Answer>,
+): void {
+  askWithFailover(endpoint, now, 'member', request, done)
+}
+
 /** The view of whichever member answers first. */
 export function askMemberList(endpoint: Endpoint, now: number, adapter: string | null, done: Done<MemberList>): void {
-  askWithFailover(endpoint, now, 'member', {type: MEMBERS, question: {adapter}}, done)
+  askAnyMember(endpoint, now, {type: MEMBERS, question: {adapter}}, done)
 }
 
 /** Asks the active broker, and waits for one that is still taking over. */

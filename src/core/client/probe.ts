@@ -5,6 +5,7 @@ import {call, type Done} from '../node/rpc.js'
 import {IDENTIFY, type MemberList} from '../wire/messages/agent.js'
 import {PROBE} from '../wire/messages/liveness.js'
 import {andThen, ANSWER_MS, askBroker, askMemberList} from './ask.js'
+import {adviseOnNat} from './nat-advice.js'
 import {judgeEmptyReceipt, needsRollCall} from './verdicts/empty-receipt.js'
 import {judgeIdentity, type MemberProbe, type MemberProbeQuery, unanswered} from './verdicts/member-probe.js'
 import {judgePoll, type ProbeQuery, type ProbeReport} from './verdicts/probe.js'
@@ -55,7 +56,7 @@ export function confirmReceipt(
   {receipt, expect = []}: {readonly receipt: Receipt; readonly expect?: readonly string[]},
   done: Done<Receipt>,
 ): void {
-  if (!needsRollCall(receipt)) return done(now, receipt)
+  if (!needsRollCall(receipt)) return adviseOnNat(endpoint, now, receipt, done)
   const judge = (at: number, rollCall: ProbeReport): void => done(at, judgeEmptyReceipt(receipt, rollCall, expect))
   probeTopic(endpoint, now, {topic: receipt.topic, all: true}, andThen(done, judge))
 }

@@ -9,6 +9,8 @@ export interface Participant {
   readonly address: Address
   /** The ring has given it up. */
   readonly failed: boolean
+  /** It has found that it is behind NAT, and that its packets come from here. */
+  readonly seenFrom?: Address
   /** Missing if it could not be asked over TCP. */
   hostInfo?: HostInfo
   /** What its kernel told the doctor. */

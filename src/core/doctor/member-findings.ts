@@ -1,4 +1,5 @@
 // What is wrong with a member or its settings, as against the paths between members.
+import {natFailure} from '../node/nat.js'
 import {hostOf} from '../wire/address.js'
 import type {HostInfo} from '../wire/messages/doctor.js'
 import {answers, type Evidence, type Finding, finding, listNames, type Participant} from './evidence.js'
@@ -13,7 +14,7 @@ function silenceFindings({members, mismatches}: Evidence): Finding[] {
   const isExplained = ({address}: Participant): boolean =>
     mismatches.some(({message}) => message.includes(` ${address} `))
   return members
-    .filter((member) => !answers(member) && !isExplained(member))
+    .filter((member) => !answers(member) && !member.seenFrom && !isExplained(member))
     .map((member) => {
       const who = member.name === member.address ? member.name : `${member.name} (${member.address})`
       const forget = member.failed ? [`If it is gone for good, run \`muster members forget ${member.name}\`.`] : []
@@ -40,6 +41,14 @@ function silenceFindings({members, mismatches}: Evidence): Finding[] {
         `Check that ${hostOf(member.address)} is up and routed, and that its firewall allows both on that port.`,
       )
     })
+}
+
+function natFindings({members}: Evidence): Finding[] {
+  return members.flatMap((member) => {
+    if (!member.seenFrom) return []
+    const {code, message, suggestions} = natFailure(member.name, member.address, member.seenFrom)
+    return [finding('error', code, [member], message, ...suggestions)]
+  })
 }
 
 function splitFindings({members, views}: Evidence): Finding[] {
@@ -120,6 +129,7 @@ export function memberFindings(evidence: Evidence): Finding[] {
   return [
     ...mismatches.map(({code, message, suggestions}) => finding('error', code, [], message, ...suggestions)),
     ...keyFindings(described),
+    ...natFindings(evidence),
     ...silenceFindings(evidence),
     ...splitFindings(evidence),
     ...brokerFindings(evidence),

@@ -62,7 +62,8 @@ function unicastFindings({paths, doctor}: Evidence, transport: 'udp' | 'tcp'): F
   const label = transport.toUpperCase()
   const key = (from: Participant, to: Participant): string => `${from.address} ${to.address}`
   const working = new Set(paths.filter((path) => path[transport]).map(({from, to}) => key(from, to)))
-  return bundle(paths.filter((path) => path[transport] === false)).map(
+  // NAT is a finding of its own, and no firewall is to blame.
+  return bundle(paths.filter((path) => path[transport] === false && !path.to.seenFrom)).map(
     ({paths: blocked, route, receivers, participants}) => {
       const oneWay = blocked.every(({from, to}) => working.has(key(to, from)))
       const ports = [

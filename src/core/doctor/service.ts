@@ -26,8 +26,8 @@ export function attachDoctorService(endpoint: Endpoint, membership: Membership, 
   endpoint.onRequest(LIST_ACQUAINTANCES, (_now, _question, reply) => {
     const failed = membership.departed().filter(({cause}) => cause !== 'left')
     const acquaintances = [
-      ...membership.members().map(({name, address}) => ({name, address, failed: false})),
-      ...failed.map(({name, address}) => ({name, address, failed: true})),
+      ...membership.members().map(({name, address, seenFrom}) => ({name, address, seenFrom, failed: false})),
+      ...failed.map(({name, address, seenFrom}) => ({name, address, seenFrom, failed: true})),
     ]
     const stranded = membership.activeBroker() ? [] : membership.members().filter(({role}) => role === 'subscriber')
     reply({name: endpoint.name, acquaintances, brokerless: stranded.map(({name}) => name)})

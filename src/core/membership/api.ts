@@ -15,6 +15,8 @@ export interface Peer {
   readonly topics: readonly string[]
   /** What its release can do on the wire. Right under any leader. */
   readonly level: number
+  /** It is behind NAT: nothing reaches it at `address`, and its packets come from here. */
+  readonly seenFrom?: Address
 }
 
 export interface DepartedPeer extends Omit<Peer, 'state'> {

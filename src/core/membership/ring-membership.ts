@@ -109,6 +109,7 @@ export class RingMembership implements Membership, Leaver {
       address: bestAddress(this.ring.store.self, entry),
       topics: bulletin.topics,
       level: levelOf(entry),
+      ...(bulletin.seenFrom && {seenFrom: bulletin.seenFrom}),
     }
   }
 }

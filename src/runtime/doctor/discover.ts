@@ -40,7 +40,9 @@ export async function discover(client: Client, peers: readonly string[]): Promis
 
   const found = new Map<Address, Participant>()
   const add = (participant: Participant): void => {
-    if (found.get(participant.address)?.failed ?? true) found.set(participant.address, participant)
+    const known = found.get(participant.address)
+    const addsNat = participant.seenFrom !== undefined && !participant.failed
+    if (!known || known.failed || addsNat) found.set(participant.address, participant)
   }
   const nonce = endpoint.nonce()
   const stopListening = endpoint.onDatagram(

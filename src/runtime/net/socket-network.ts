@@ -4,6 +4,7 @@ import type {Counters} from '../../core/counters.js'
 import {MusterError} from '../../core/errors.js'
 import type {Adapter, Network, Stream, StreamListener, TcpProbeResult} from '../../core/io.js'
 import type {Interface} from '../../core/network/interface-choice.js'
+import {isLoopback} from '../../core/network/subnet.js'
 import {type Address, hostOf, portOf} from '../../core/wire/address.js'
 import {bodyBytesFor} from '../../core/wire/crypto/envelope.js'
 import type {Instance} from '../../core/wire/fields.js'
@@ -105,7 +106,9 @@ export class SocketNetwork implements Network {
     this.lookups.set(peer, callers)
     lookup(hostOf(peer), {family: 4, all: true}, (error, found) => {
       this.lookups.delete(peer)
-      const addresses = error ? [] : found.map(({address}) => `${address}:${portOf(peer)}`)
+      const addresses = error
+        ? []
+        : [...new Set(found.map(({address}) => `${this.reachable(address)}:${portOf(peer)}`))]
       for (const caller of callers) this.driver.input((now) => caller(now, addresses))
     })
   }
@@ -115,6 +118,12 @@ export class SocketNetwork implements Network {
     this.datagrams.close()
     this.streams.close()
     this.ports.forEach(closePort)
+  }
+
+  /** Debian maps a host's own name to 127.0.1.1. A seed of that name is this host, at the address in use. */
+  private reachable(host: string): string {
+    const {interfaces} = this.setup
+    return isLoopback(host) && !interfaces.some(({loopback}) => loopback) ? interfaces[0]!.host : host
   }
 
   private describeAdapters(): void {

@@ -28,7 +28,13 @@ export const PATH_ECHO = defineControl(
   v.object({session, from: participant, sentMs: v.number(), wallMs: v.number()}),
 )
 
-const knownPeer = v.object({name: field.name, address: field.address, failed: v.boolean()})
+const knownPeer = v.object({
+  name: field.name,
+  address: field.address,
+  failed: v.boolean(),
+  /** It is behind NAT, and its packets come from here. */
+  seenFrom: v.optional(field.address),
+})
 export type KnownPeer = v.InferOutput<typeof knownPeer>
 export const LIST_ACQUAINTANCES = defineRequest(
   178,
