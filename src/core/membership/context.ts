@@ -3,6 +3,7 @@ import type {Failure} from '../errors.js'
 import type {Environment} from '../io.js'
 import type {Instance} from '../wire/fields.js'
 import type {RING_COUNTERS} from './counters.js'
+import type {LocalHealth} from './local-health.js'
 import type {Timing} from './timing.js'
 import type {Transport} from './transport/transport.js'
 
@@ -11,6 +12,7 @@ export interface Context {
   readonly instance: Instance
   readonly environment: Environment
   readonly timing: Timing
+  readonly health: LocalHealth
   readonly transport: Transport
   readonly counts: Counts<typeof RING_COUNTERS>
   nonce(): number

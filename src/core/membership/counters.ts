@@ -9,5 +9,6 @@ export const RING_COUNTERS = {
   takeovers: 'Times that this member took the lead from another.',
   ownPauses: 'Times that this process found it had been paused.',
   ringStreams: 'Streams opened for ring messages that were too large for UDP, or went unanswered there.',
+  ringDialsDeferred: 'Times that a stream for ring messages had to wait for its budget.',
   ringMessagesIgnored: 'Ring messages that were stale or made no sense.',
 } as const

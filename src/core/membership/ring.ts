@@ -1,22 +1,22 @@
-import type {Failure} from '../errors.js'
 import type {Event} from '../events.js'
 import type {Environment, Tickable} from '../io.js'
-import type {BodyOf} from '../wire/message.js'
-import {INVITE, JOIN, REJECT} from '../wire/messages/ring.js'
 import type {MemberEntry} from '../wire/messages/ring-fields.js'
 import {type Context, sample} from './context.js'
 import {RING_COUNTERS} from './counters.js'
 import {AdapterWatch} from './detector/adapter-watch.js'
 import {FailureDetector} from './detector/failure-detector.js'
 import {Heartbeats} from './detector/heartbeats.js'
+import {IssuerProbe} from './detector/issuer-probe.js'
 import {Discovery} from './join/discovery.js'
 import {JoinCoordinator} from './join/join-coordinator.js'
+import {Joiner, type JoinerSink} from './join/joiner.js'
 import {Leave} from './join/leave.js'
 import {isMarked, nameToTake} from './join/numbered-names.js'
 import {ProclaimHandler} from './join/proclaim-handler.js'
 import {numberedInstead} from './join/rejections.js'
 import {Election} from './leader/election.js'
 import {Leader} from './leader/leader.js'
+import {LocalHealth} from './local-health.js'
 import {silenceMs, type Timing} from './timing.js'
 import {type Source, Transport} from './transport/transport.js'
 import {withMeta} from './view/addresses.js'
@@ -35,11 +35,8 @@ export interface RingSettings {
   readonly heldUntilMs: number
 }
 
-export interface RingSink {
+export interface RingSink extends JoinerSink {
   stepped(now: number, events: readonly Event[]): void
-  renamed(name: string): void
-  /** This run cannot go on. */
-  expelled(failure: Failure): void
 }
 
 /** One member's part in the ring: builds the pieces, connects them, and notices this process's own pauses. */
@@ -53,21 +50,23 @@ export class Ring implements Tickable {
   readonly leaving: Leave
 
   private readonly context: Context
-  private readonly succession: Election
+  private readonly election: Election
   private readonly heartbeats: Heartbeats
   private readonly parts: readonly Tickable[]
   private awakeAtMs = Infinity
 
   constructor(
     environment: Environment,
-    private readonly settings: RingSettings,
-    private readonly sink: RingSink,
+    settings: RingSettings,
+    sink: RingSink,
   ) {
-    const transport = new Transport(environment)
+    const health = new LocalHealth(settings.timing)
+    const transport = new Transport(environment, health)
     const context: Context = {
       instance: environment.instance,
       environment,
       timing: settings.timing,
+      health,
       transport,
       counts: environment.counters.of(RING_COUNTERS),
       nonce: () => Math.floor(environment.random() * Number.MAX_SAFE_INTEGER),
@@ -75,8 +74,8 @@ export class Ring implements Tickable {
     }
     const store = new ViewStore(context, settings.self)
     const detector = new FailureDetector(context, store)
-    const succession = new Election(context, store, detector)
-    const discovery = new Discovery(context, store, succession, settings.heldUntilMs, {
+    const election = new Election(context, store, detector)
+    const discovery = new Discovery(context, store, election, settings.heldUntilMs, {
       found: (now) => leadership.found(now),
       forked: (now) => detector.suspect(now, store.view.leader!, now - settings.timing.checkMs),
     })
@@ -85,7 +84,7 @@ export class Ring implements Tickable {
       outdated: (now, from) => discovery.approach(now, from),
       superseded: (failure) => sink.expelled(failure),
     })
-    const leadership = new Leader(context, store, detector, succession, joins)
+    const leadership = new Leader(context, store, detector, election, joins)
     const report = new LocalMeta(context, store, leadership)
     const metaRepair = new MetaRepair(context, store)
     const adapterWatch = new AdapterWatch(context, store, report)
@@ -93,25 +92,26 @@ export class Ring implements Tickable {
       silent: (now, adapter) => adapterWatch.doubt(now, adapter),
       mistaken: (now, from) => this.onMistaken(now, from),
     })
-    const leaving = new Leave(context, store, detector, succession, heartbeats)
-    new ProclaimHandler(context, {store, detector, heartbeats, succession, joins, discovery})
+    const leaving = new Leave(context, store, detector, election, heartbeats)
+    new Joiner(context, {store, meta: report, discovery, leaving}, settings.nameIsDefault ? settings.self.name : null, sink)
+    new ProclaimHandler(context, {store, detector, heartbeats, election, joins, discovery})
+    const issuerProbe = new IssuerProbe(context, store)
 
+    store.mayAdopt = (now, view, offerAgain) => issuerProbe.mayAdopt(now, view, offerAgain)
     detector.onFinding = (now) => {
-      succession.wake(now)
+      election.wake(now)
       leadership.wake(now)
     }
     store.onStep((now, step) => {
       detector.onFinding(now)
       sink.stepped(now, eventsBetween(step.earlier, step.view, step.changes, context.instance))
     })
-    transport.on(INVITE, (now, invite, from) => invite.to === context.instance && this.onInvite(now, invite, from))
-    transport.on(REJECT, (now, reject) => reject.to === context.instance && this.onReject(now, reject))
 
     this.context = context
     this.transport = transport
     this.store = store
     this.detector = detector
-    this.succession = succession
+    this.election = election
     this.discovery = discovery
     this.leadership = leadership
     this.report = report
@@ -120,7 +120,7 @@ export class Ring implements Tickable {
     this.parts = [
       heartbeats,
       detector,
-      succession,
+      election,
       leadership,
       discovery,
       report,
@@ -147,7 +147,7 @@ export class Ring implements Tickable {
     this.detector.startOver()
     this.heartbeats.startOver(now)
     this.report.expectMulticast(now)
-    this.succession.abstainUntil(now + timing.checkMs / 2)
+    this.election.abstainUntil(now + timing.checkMs / 2)
     const others = store.view.succession.filter((entry) => entry !== store.self)
     for (const entry of [...others.slice(0, 1), ...sample(context, others, ASKED_AFTER_PAUSE)]) {
       this.detector.suspect(now, entry)
@@ -155,6 +155,7 @@ export class Ring implements Tickable {
   }
 
   tick(now: number): void {
+    this.context.health.noteTick(now, this.nextDeadline())
     this.awake(now)
     for (const part of this.parts) if (part.nextDeadline() <= now) part.tick(now)
   }
@@ -169,29 +170,5 @@ export class Ring implements Tickable {
     if (this.store.view.isAlive(from.instance)) return
     this.discovery.keepLooking(now)
     this.discovery.approach(now, from)
-  }
-
-  private onInvite(now: number, {nonce, alone}: BodyOf<typeof INVITE>, from: Source): void {
-    const {store, settings} = this
-    if (this.leaving.isLeaving) return
-    const self = withMeta(store.self, this.report.bulletin)
-    const snapshot = store.view.snapshot(store.ringTime(now))
-    const entries = alone ? [self] : snapshot.entries.map((entry) => (entry.name === self.name ? self : entry))
-    const stem = settings.nameIsDefault && !store.isFormed ? settings.self.name : null
-    // The leader may need a whole check to learn whether this name is free.
-    this.discovery.keepLooking(now, 2 * settings.timing.checkMs)
-    this.transport.send(now, from, JOIN, {nonce, view: {...snapshot, entries}, stem})
-  }
-
-  private onReject(now: number, {name, failure, freeName}: BodyOf<typeof REJECT>): void {
-    const {store} = this
-    if (name !== store.self.name) return
-    if (!freeName || store.isFormed) return this.sink.expelled(failure)
-    const stem = this.settings.self.name
-    const numbered = nameToTake(stem, name, freeName)
-    if (isMarked(stem, numbered)) this.context.warn(numberedInstead(failure, numbered))
-    store.rename(numbered)
-    this.sink.renamed(numbered)
-    this.discovery.hurry(now)
   }
 }

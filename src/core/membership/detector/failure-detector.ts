@@ -6,6 +6,7 @@ import type {BodyOf} from '../../wire/message.js'
 import {CHECK, DEATH, OPINION, PING, PONG} from '../../wire/messages/ring.js'
 import type {MemberEntry, Sighting} from '../../wire/messages/ring-fields.js'
 import {type Context, sample} from '../context.js'
+import {Budget} from '../transport/budget.js'
 import {pathsBetween} from '../transport/paths.js'
 import type {Source} from '../transport/transport.js'
 import {sameAddresses} from '../view/addresses.js'
@@ -13,10 +14,12 @@ import {isPresent} from '../view/view.js'
 import type {ViewStore} from '../view/view-store.js'
 import {type ProbeVerdict, ROUNDS, ROUNDS_TO_DOUBT, Suspicion} from './suspicion.js'
 
-const RANDOM_HELPERS = 2
+const RELAYS_KEPT = 3
+const MAX_RELAYS = 7
 const MAX_REQUESTERS = 16
 const ROUNDS_BETWEEN_ASKS = 4
 const ROUNDS_BETWEEN_TCP_PROBES = 8
+const PORT_PROBES = {burst: 64, perSecond: 256}
 
 export interface ProbeAnswer {
   readonly atMs: number
@@ -26,12 +29,13 @@ export interface ProbeAnswer {
 
 /** Finds out what has become of silent instances: by pings, by their TCP port, and by asking others. */
 export class FailureDetector implements Tickable {
-  /** A check has ended, or has come closer to a verdict. */
+  /** A suspicion has ended, or has come closer to a verdict. */
   onFinding: (now: number) => void = () => {}
 
   private readonly running = new Map<Instance, Suspicion>()
   private readonly byNonce = new Map<number, Suspicion>()
   private readonly answers: RecentMap<Instance, ProbeAnswer>
+  private readonly portProbes: Budget
   private dueAtMs = Infinity
 
   constructor(
@@ -40,16 +44,18 @@ export class FailureDetector implements Tickable {
   ) {
     const {transport, instance, timing} = context
     this.answers = new RecentMap(10 * timing.checkMs, LIMITS.members)
+    this.portProbes = new Budget(context.health, PORT_PROBES)
     transport.on(PING, (now, {nonce}, from) =>
       transport.send(now, from, PONG, {nonce, name: store.self.name, stamp: store.view.stamp}),
     )
     transport.on(PONG, (now, pong, from) => this.onPong(now, pong, from))
-    transport.on(CHECK, (now, request, from) => request.to === instance && this.probeIndirectly(now, request, from))
-    transport.on(OPINION, (now, opinion, from) => this.onOpinion(now, opinion, from))
+    transport.on(CHECK, (now, request, from) => request.to === instance && this.relay(now, request, from))
+    transport.on(OPINION, (now, answer, from) => this.onRelayAnswer(now, answer, from))
     transport.on(DEATH, (now, death, from) => death.to === instance && this.onDeath(now, death, from))
     transport.onRejected = (_now, rejecting) => {
-      for (const suspicion of this.all)
-        suspicion.usurped ||= suspicion.subject.adapters.some(({address}) => address === rejecting)
+      for (const suspicion of this.all) {
+        if (suspicion.subject.adapters.some(({address}) => address === rejecting)) suspicion.usurped = true
+      }
     }
     store.onStep((_now, {changes}) => {
       for (const {before, after} of changes) {
@@ -72,11 +78,18 @@ export class FailureDetector implements Tickable {
     return this.answers.get(now, instance)
   }
 
-  /** Checks a member, unless it has answered since `sinceMs`. */
+  /** Probes a member, unless it has answered since `sinceMs`. */
   suspect(now: number, subject: MemberEntry, sinceMs = Infinity): Suspicion | undefined {
+    const suspicion = this.survey(now, subject, sinceMs)
+    suspicion?.escalateAfter(1)
+    return suspicion
+  }
+
+  /** As `suspect`, for one of many that are probably well: it gets nothing but pings until it is in doubt. */
+  survey(now: number, subject: MemberEntry, sinceMs: number): Suspicion | undefined {
     if (subject.instance === this.context.instance || this.answeredSince(now, subject, sinceMs)) return undefined
     const suspicion = this.start(now, subject)
-    // An opinion was formed alone. Before it counts as a verdict, others get their say.
+    // As a relay this member probed alone. Before it acts on the result, its own relays get their say.
     if (!suspicion.owned) suspicion.round = Math.min(suspicion.round, suspicion.port === 'refused' ? 1 : ROUNDS / 2)
     suspicion.owned = true
     suspicion.forMerge = false
@@ -89,11 +102,11 @@ export class FailureDetector implements Tickable {
     this.onFinding(now)
   }
 
-  /** What is known of an instance, listed or not. Until something is, it starts a check and returns undefined. */
+  /** What is known of an instance, listed or not. Until something is, it probes and returns undefined. */
   evidence(now: number, subject: MemberEntry, sinceMs: number): ProbeVerdict | 'alive' | undefined {
     if (subject.instance === this.context.instance || this.answeredSince(now, subject, sinceMs)) return 'alive'
     const forMerge = this.of(subject.instance)?.forMerge ?? true
-    const suspicion = this.suspect(now, subject)!
+    const suspicion = this.survey(now, subject, sinceMs)!
     suspicion.forMerge = forMerge
     return suspicion.verdict
   }
@@ -108,6 +121,8 @@ export class FailureDetector implements Tickable {
       this.context.transport.send(now, sender, OPINION, {nonce, alive: true, port: suspicion.port})
     }
     this.end(suspicion)
+    // So late an answer means that the machine is slow or the network has just mended, for the other suspects too.
+    if (suspicion.round > ROUNDS_TO_DOUBT) for (const other of this.all) other.extend()
     this.onFinding(now)
   }
 
@@ -150,10 +165,18 @@ export class FailureDetector implements Tickable {
     const listed = this.store.view.find(given.instance)
     const subject = listed && listed.bulletin.edition > given.bulletin.edition ? listed : given
     this.endIfMoved(this.running.get(subject.instance), subject)
-    const wantedUntilMs = now + 2 * context.timing.checkMs
-    const running = this.running.get(subject.instance)
-    if (running) return Object.assign(running, {wantedUntilMs})
-    const suspicion = new Suspicion(now, subject, context.nonce(), wantedUntilMs)
+    const suspicion = this.running.get(subject.instance) ?? this.open(now, subject)
+    suspicion.wantedUntilMs = now + 2 * context.timing.checkMs * context.health.slowness
+    return suspicion
+  }
+
+  private open(now: number, subject: MemberEntry): Suspicion {
+    const {context} = this
+    const {view} = this.store
+    const thirdParties = view.alive.length - (view.isAlive(subject.instance) ? 2 : 1)
+    const hasRelays = thirdParties > 0 && view.find(subject.instance) !== undefined
+    const suspicion = new Suspicion(now, subject, context.nonce(), hasRelays)
+    suspicion.escalateAfter(ROUNDS_TO_DOUBT + 1)
     context.counts.checksStarted++
     this.running.set(subject.instance, suspicion)
     this.byNonce.set(suspicion.nonce, suspicion)
@@ -167,79 +190,103 @@ export class FailureDetector implements Tickable {
   }
 
   private advance(now: number, suspicion: Suspicion): void {
-    const {transport, timing} = this.context
+    const {transport, timing, health} = this.context
     const {subject, nonce, verdict} = suspicion
     const unresolved = (suspicion.owned || suspicion.certainty === 'left') && this.store.view.isAlive(subject.instance)
     if (!unresolved && now >= suspicion.wantedUntilMs) return this.end(suspicion)
-    const round = suspicion.round++
-    suspicion.nextRoundAtMs = now + (timing.checkMs / ROUNDS) * (round > 2 * ROUNDS ? 2 : 1)
+    const roundMs = (timing.checkMs / ROUNDS) * health.slowness
+    suspicion.nextRoundAtMs = now + (verdict && suspicion.round > 2 * ROUNDS ? 2 * roundMs : roundMs)
     if (verdict === 'left') return
 
     transport.send(now, subject, PING, {to: subject.instance, nonce})
-    // Nearly every check ends with its first ping, so all that costs more waits a round.
-    if (round % ROUNDS_BETWEEN_TCP_PROBES === 1) this.probePort(suspicion)
-    if (round % ROUNDS_BETWEEN_ASKS === 1 && suspicion.owned) this.requestIndirectProbes(now, suspicion)
+    // A round in which TCP had to wait for its budget proves nothing, since UDP alone may be blocked.
+    if (this.probePort(now, suspicion) && this.pingByTcp(now, suspicion)) suspicion.round++
+    if (suspicion.owned && suspicion.hasRelays) this.requestIndirectProbes(now, suspicion)
+    suspicion.pings++
     this.announce(now, suspicion)
   }
 
   private announce(now: number, suspicion: Suspicion): void {
-    const standing = suspicion.verdict ?? suspicion.isDoubted
-    if (standing === suspicion.announced) return
-    suspicion.announced = standing
+    if (suspicion.stage === suspicion.announced) return
+    suspicion.announced = suspicion.stage
     this.onFinding(now)
   }
 
-  private probePort(suspicion: Suspicion): void {
-    const {transport, environment, timing} = this.context
-    const {subject, nonce} = suspicion
-    for (const {address} of pathsBetween(environment.network.adapters, subject.adapters)) {
-      environment.network.tcpProbe(address, timing.checkMs, (now, result) => {
-        if (result === 'unreachable' || !this.byNonce.has(nonce)) return
-        const {verdict} = suspicion
+  /** A bare connect, when one is due. False if the first has to wait. */
+  private probePort(now: number, suspicion: Suspicion): boolean {
+    const {environment, timing} = this.context
+    if (suspicion.pings < suspicion.portProbeAt) return true
+    if (!this.portProbes.spend(now)) return suspicion.portProbeAt > ROUNDS_BETWEEN_TCP_PROBES
+    suspicion.portProbeAt = suspicion.pings + ROUNDS_BETWEEN_TCP_PROBES
+    for (const {address} of pathsBetween(environment.network.adapters, suspicion.subject.adapters)) {
+      environment.network.tcpProbe(address, timing.checkMs, (at, result) => {
+        if (result === 'unreachable' || !this.byNonce.has(suspicion.nonce)) return
         suspicion.port = result
-        if (result === 'accepted' && !verdict) transport.sendByStream(now, address, PING, {to: subject.instance, nonce})
-        this.announce(now, suspicion)
+        if (result === 'accepted') suspicion.openPorts.add(address)
+        this.announce(at, suspicion)
       })
     }
+    return true
   }
 
-  /** The member that would act on a DEATH is always asked, so that its own check runs alongside this one. */
+  /** Once for each connect that was accepted, since it may cost a handshake. False if it has to wait. */
+  private pingByTcp(now: number, {openPorts, subject, nonce, pings, verdict}: Suspicion): boolean {
+    if (verdict || pings <= ROUNDS_TO_DOUBT) return true
+    for (const address of openPorts) {
+      if (!this.context.transport.probeByStream(now, address, PING, {to: subject.instance, nonce})) return false
+      openPorts.delete(address)
+    }
+    return true
+  }
+
+  /** The member that would act on a DEATH is always asked, so that its own probes run alongside these. */
   private requestIndirectProbes(now: number, suspicion: Suspicion): void {
+    if (suspicion.pings < suspicion.indirectProbeAt) return
+    suspicion.indirectProbeAt = suspicion.pings + ROUNDS_BETWEEN_ASKS
     const {context} = this
     const {view} = this.store
-    const {subject, nonce} = suspicion
-    if (!view.find(subject.instance)) return
-    const isThirdParty = ({instance}: MemberEntry): boolean =>
-      instance !== context.instance && instance !== subject.instance
-    const isTrusted = (entry: MemberEntry): boolean => isThirdParty(entry) && !this.of(entry.instance)?.isDoubted
-    const proven = [...suspicion.helpers].flatMap((helper) => view.find(helper) ?? []).slice(0, RANDOM_HELPERS + 1)
-    const fresh = sample(context, view.alive.filter(isTrusted), RANDOM_HELPERS + 1 - Math.max(1, proven.length))
-    for (const helper of new Set([view.succession.find(isTrusted), ...proven, ...fresh])) {
-      if (helper) context.transport.send(now, helper, CHECK, {to: helper.instance, subject: subject.instance, nonce})
+    const {subject, nonce, relays} = suspicion
+    const isTrusted = ({instance}: MemberEntry): boolean =>
+      instance !== context.instance && instance !== subject.instance && !this.of(instance)?.isDoubted
+    const proven = [...relays.keys()].slice(0, RELAYS_KEPT).flatMap((relay) => view.find(relay) ?? [])
+    const untried = relays.size < MAX_RELAYS ? view.alive.filter((entry) => isTrusted(entry) && !relays.has(entry.instance)) : []
+    // Answers from nobody may mean that no UDP gets in here.
+    const isUnheard = relays.size === 0 && suspicion.pings > ROUNDS / 2
+    for (const relay of new Set([view.succession.find(isTrusted), ...proven, ...sample(context, untried, 2)])) {
+      if (!relay) continue
+      const request = {to: relay.instance, subject: subject.instance, nonce}
+      if (isUnheard) context.transport.sendWithFallback(now, relay, CHECK, request)
+      else context.transport.send(now, relay, CHECK, request)
     }
-    suspicion.hasHelpers = view.alive.some(isThirdParty)
   }
 
-  private probeIndirectly(now: number, {subject, nonce}: BodyOf<typeof CHECK>, from: Source): Suspicion | undefined {
+  /** Probes on another member's behalf. The answer `alive: false` means "not so far", and may be followed by `true`. */
+  private relay(now: number, {subject, nonce}: BodyOf<typeof CHECK>, from: Source): Suspicion | undefined {
+    const {instance, transport, timing} = this.context
     const entry = this.store.view.find(subject)
-    const isSelf = subject === this.context.instance
+    const isSelf = subject === instance
     const suspicion = entry && !isSelf ? this.start(now, entry) : undefined
-    if (suspicion && suspicion.requesters.size < MAX_REQUESTERS)
+    suspicion?.escalateAfter(1)
+    if (suspicion && suspicion.requesters.size < MAX_REQUESTERS) {
       suspicion.requesters.set(from.instance, {sender: from, nonce})
-    this.context.transport.send(now, from, OPINION, {nonce, alive: isSelf, port: suspicion?.port ?? 'unreachable'})
+    }
+    // If the `true` of a moment ago was lost, a `false` now would pass for corroboration.
+    if (suspicion && this.answeredSince(now, suspicion.subject, now - timing.checkMs)) return suspicion
+    transport.send(now, from, OPINION, {nonce, alive: isSelf, port: suspicion?.port ?? 'unreachable'})
     return suspicion
   }
 
-  /** A DEATH decides nothing by itself: it makes this member's own check count. */
+  /** A DEATH decides nothing by itself: it makes this member's own suspicion count. */
   private onDeath(now: number, death: BodyOf<typeof DEATH>, from: Source): void {
     const {store} = this
     store.observe(now, from, death.stamp)
     if (!store.view.find(from.instance)) return void this.context.counts.ringMessagesIgnored++
     if (!isPresent(store.view.find(death.subject))) return store.serve(now, from, death.stamp)
-    const suspicion = this.probeIndirectly(now, death, from)
+    const suspicion = this.relay(now, death, from)
     if (!suspicion) return
     if (death.successor) return this.sight(now, suspicion.subject, death.successor)
     if (death.left) suspicion.certainty = 'left'
+    if (!suspicion.owned && suspicion.isLongSilent) suspicion.round = ROUNDS / 2
     suspicion.owned = true
     this.onFinding(now)
   }
@@ -265,11 +312,11 @@ export class FailureDetector implements Tickable {
     }
   }
 
-  private onOpinion(now: number, {nonce, alive, port}: BodyOf<typeof OPINION>, from: Source): void {
+  private onRelayAnswer(now: number, {nonce, alive, port}: BodyOf<typeof OPINION>, from: Source): void {
     const suspicion = this.byNonce.get(nonce)
     if (!suspicion) return
     if (alive) return this.noteAlive(now, suspicion.subject.instance)
-    suspicion.helpers.add(from.instance)
+    suspicion.noteRelay(from.instance)
     if (suspicion.port === 'unreachable' && suspicion.round > ROUNDS_TO_DOUBT) suspicion.port = port
     this.announce(now, suspicion)
   }

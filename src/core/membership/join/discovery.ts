@@ -2,6 +2,7 @@ import type {Tickable} from '../../io.js'
 import {LIMITS} from '../../limits.js'
 import {RecentMap} from '../../util/recent-map.js'
 import type {Address} from '../../wire/address.js'
+import type {Instance} from '../../wire/fields.js'
 import type {BodyOf} from '../../wire/message.js'
 import {PROCLAIM, REFERRAL} from '../../wire/messages/ring.js'
 import type {Context} from '../context.js'
@@ -13,6 +14,8 @@ import {Seeds} from './seeds.js'
 const SEARCH_GAP_MS = 40
 /** Counted in PROCLAIMs rather than time, so that a slow start does not cut the search short. */
 const PROCLAIMS_BEFORE_FOUNDING = 5
+/** In a larger crowd each searcher proclaims more rarely, so that all together send no more than this many would. */
+const SEARCHERS_AT_FULL_PACE = 2
 export const HEARTBEATS_PER_PROCLAIM = 4
 const CHECKS_BEFORE_FOUNDING_ANYWAY = 4
 
@@ -33,13 +36,16 @@ export interface DiscoverySink {
 export class Discovery implements Tickable {
   readonly seeds: Seeds
   private readonly approachedAtMs = new RecentMap<Address, number>(1000, LIMITS.members)
+  /** Who else was heard looking for a ring. */
+  private readonly searchers = new Set<Instance>()
+  private defersToSearcher = false
   private proclaimAtMs: number
   private proclaimsLeft = PROCLAIMS_BEFORE_FOUNDING
 
   constructor(
     private readonly context: Context,
     private readonly store: ViewStore,
-    private readonly succession: Election,
+    private readonly election: Election,
     private readonly heldUntilMs: number,
     private readonly sink: DiscoverySink,
   ) {
@@ -55,19 +61,31 @@ export class Discovery implements Tickable {
 
   get proclamation(): Proclamation {
     const {self, view} = this.store
-    return {name: self.name, stamp: view.stamp, size: this.succession.isOrphaned ? 0 : view.alive.length}
+    return {name: self.name, stamp: view.stamp, size: this.election.isOrphaned ? 0 : view.alive.length}
   }
 
   /** There is a sign of a ring, so founding another would be hasty. The wait is bounded: a sign may be a replay. */
   keepLooking(now: number, forMs = 0): void {
-    if (now > this.heldUntilMs + CHECKS_BEFORE_FOUNDING_ANYWAY * this.context.timing.checkMs) return
-    this.proclaimsLeft = Math.max(this.proclaimsLeft, PROCLAIMS_BEFORE_FOUNDING + Math.ceil(forMs / SEARCH_GAP_MS))
+    const {timing, health} = this.context
+    const patienceMs = CHECKS_BEFORE_FOUNDING_ANYWAY * timing.checkMs * health.slowness
+    if (now > this.heldUntilMs + patienceMs) return
+    const proclaims = PROCLAIMS_BEFORE_FOUNDING + Math.ceil(forMs / this.searchGapMs)
+    this.proclaimsLeft = Math.max(this.proclaimsLeft, proclaims)
+  }
+
+  /** Of several that start together, the one with the highest instance founds the ring. */
+  noteSearcher(now: number, instance: Instance): void {
+    if (this.searchers.size < LIMITS.members) this.searchers.add(instance)
+    if (instance < this.context.instance) return
+    this.defersToSearcher = true
+    this.keepLooking(now)
   }
 
   /** Proclaims to somebody who is known to be there. */
   approach(now: number, to: Address | Source): void {
     const key = typeof to === 'string' ? to : to.address
-    if (now < this.heldUntilMs || now < (this.approachedAtMs.get(now, key) ?? -Infinity) + SEARCH_GAP_MS) return
+    const gapMs = SEARCH_GAP_MS * this.context.health.slowness
+    if (now < this.heldUntilMs || now < (this.approachedAtMs.get(now, key) ?? -Infinity) + gapMs) return
     this.approachedAtMs.set(now, key, now)
     this.context.transport.sendWithFallback(now, to, PROCLAIM, this.proclamation)
   }
@@ -83,8 +101,15 @@ export class Discovery implements Tickable {
 
   tick(now: number): void {
     const {context, store} = this
-    if (!store.isFormed && this.proclaimsLeft-- === 0) this.sink.found(now)
-    this.proclaimAtMs = now + (store.isFormed ? proclaimMs(context) : SEARCH_GAP_MS)
+    if (!store.isFormed && this.proclaimsLeft === 0) this.sink.found(now)
+    if (store.isFormed) {
+      this.searchers.clear()
+      this.proclaimAtMs = now + proclaimMs(context)
+    } else {
+      this.proclaimsLeft--
+      const jitter = this.defersToSearcher ? 0.75 + context.environment.random() / 2 : 1
+      this.proclaimAtMs = now + this.searchGapMs * jitter
+    }
     this.seeds.eachPeer((at, address) => this.greet(at, address))
     if (store.isFormed && !store.isLeader) return
     context.transport.multicast(PROCLAIM, this.proclamation)
@@ -93,5 +118,11 @@ export class Discovery implements Tickable {
 
   nextDeadline(): number {
     return this.proclaimAtMs
+  }
+
+  /** Everybody hears every PROCLAIM, so at a fixed pace their cost would grow as the square of the crowd. */
+  private get searchGapMs(): number {
+    const crowding = this.defersToSearcher ? Math.max(1, this.searchers.size / SEARCHERS_AT_FULL_PACE) : 1
+    return SEARCH_GAP_MS * crowding * this.context.health.slowness
   }
 }

@@ -8,10 +8,10 @@ import type {MemberEntry, ViewId} from '../../wire/messages/ring-fields.js'
 import type {Context} from '../context.js'
 import type {FailureDetector} from '../detector/failure-detector.js'
 import type {Source, Target} from '../transport/transport.js'
-import {isPresent, retires, View} from '../view/view.js'
+import {isPresent, isSilenced, retires, View} from '../view/view.js'
 import type {ViewBuilder} from '../view/view-builder.js'
 import type {ViewStore} from '../view/view-store.js'
-import {type Inquire, mergeEntry, shifted} from './merge.js'
+import {type Inquire, mergeEntry, shifted, withEvidence} from './merge.js'
 import {freeName} from './numbered-names.js'
 import {nameTaken, RING_FULL, superseded} from './rejections.js'
 
@@ -45,7 +45,7 @@ export interface JoinSink {
   superseded(failure: Failure): void
 }
 
-/** The leader's door. A lone newcomer, a restarted member and a whole other ring all come in the same way. */
+/** The leader's side of a join. A lone newcomer, a restarted member and a whole other ring all come in the same way. */
 export class JoinCoordinator {
   private readonly invitations = new RecentMap<Instance, Invitation | null>(INVITATION_LIFE_MS, LIMITS.members)
   private readonly requests = new Map<Instance, JoinRequest>()
@@ -61,7 +61,8 @@ export class JoinCoordinator {
 
   invite(now: number, instance: Instance, to: Target, alone: boolean): void {
     const earlier = this.invitations.get(now, instance)
-    if (this.requests.has(instance) || (earlier && now < earlier.atMs + INVITE_GAP_MS)) return
+    const gapMs = INVITE_GAP_MS * this.context.health.slowness ** 2
+    if (this.requests.has(instance) || (earlier && now < earlier.atMs + gapMs)) return
     const nonce = earlier?.alone === alone ? earlier.nonce : this.context.nonce()
     this.invitations.set(now, instance, {nonce, atMs: now, alone})
     this.context.transport.sendWithFallback(now, to, INVITE, {to: instance, nonce, alone})
@@ -79,11 +80,12 @@ export class JoinCoordinator {
     this.requests.clear()
   }
 
-  /** Writes into the draft those whose claims have all been checked, and returns them. */
+  /** Writes into the next view those whose claims have all been verified, and returns them. */
   admit(now: number, builder: ViewBuilder): JoinRequest[] {
     const admitted: JoinRequest[] = []
+    const {timing, health} = this.context
     for (const [instance, request] of this.requests) {
-      const expired = now > request.atMs + CHECKS_BEFORE_GIVING_UP * this.context.timing.checkMs
+      const expired = now > request.atMs + CHECKS_BEFORE_GIVING_UP * timing.checkMs * health.slowness
       const outcome = expired ? 'refused' : this.consider(now, builder, request)
       if (outcome !== 'waiting') this.requests.delete(instance)
       if (outcome === 'admitted') admitted.push(request)
@@ -114,7 +116,9 @@ export class JoinCoordinator {
     const {self, ring, entries} = request
     const inquire: Inquire = (entry) => this.detector.evidence(now, entry, request.atMs)
     const merged = entries.map((theirs) => mergeEntry(builder.get(theirs.name), theirs, inquire, builder.atMs))
-    if (!merged.every((entry) => entry !== undefined)) return 'waiting'
+    const fellows = ring ? [] : this.silencedWith(builder, self)
+    const fellowsEvidence = fellows.map(inquire)
+    if (!merged.every((entry) => entry !== undefined) || fellowsEvidence.includes(undefined)) return 'waiting'
 
     const fate = merged.find(({name}) => name === self.name)!
     if (this.refuses(now, builder, request, fate)) return 'refused'
@@ -124,11 +128,23 @@ export class JoinCoordinator {
       return 'refused'
     }
     for (const entry of merged) builder.put(this.credited(builder.get(entry.name), entry, ring !== undefined))
+    for (const [index, fellow] of fellows.entries()) {
+      if (fellowsEvidence[index] === 'alive') builder.put(withEvidence(fellow, 'alive', builder.atMs))
+    }
     if (ring) {
       builder.absorb(ring)
       this.context.counts.merges++
     }
     return 'admitted'
+  }
+
+  /** Those lost in the same view as a member that now returns. It may have heard them all along, so they are probed first. */
+  private silencedWith(builder: ViewBuilder, returning: MemberEntry): MemberEntry[] {
+    const listed = builder.get(returning.name)
+    if (listed?.instance !== returning.instance || !isSilenced(listed)) return []
+    return builder.entries.filter(
+      (entry) => entry !== listed && isSilenced(entry) && entry.changedAtMs === listed.changedAtMs && !retires(entry, entry.instance),
+    )
   }
 
   private refuses(now: number, builder: ViewBuilder, {from, self, stem}: JoinRequest, fate: MemberEntry): boolean {

@@ -22,7 +22,7 @@ export class Leave implements Tickable {
     private readonly context: Context,
     private readonly store: ViewStore,
     private readonly detector: FailureDetector,
-    private readonly succession: Election,
+    private readonly election: Election,
     private readonly heartbeats: Heartbeats,
   ) {
     context.transport.on(LEAVE, (now, {asks}, from) => this.onLeave(now, asks, from))
@@ -32,7 +32,7 @@ export class Leave implements Tickable {
   leave(now: number, done: (now: number) => void): void {
     this.isLeaving = true
     this.waiting.push(done)
-    this.succession.abstainUntil(Infinity)
+    this.election.abstainUntil(Infinity)
     this.sendAtMs = now
     this.giveUpAtMs = Math.min(this.giveUpAtMs, now + GIVE_UP_MS)
   }
@@ -40,7 +40,7 @@ export class Leave implements Tickable {
   /** The downstream neighbour is told too: should the leader be gone, it reports the goodbye rather than a crash. */
   tick(now: number): void {
     const {transport, timing} = this.context
-    const nextLeader = this.succession.nextLeader()
+    const nextLeader = this.election.nextLeader()
     this.sendAtMs = Math.min(this.giveUpAtMs, now + timing.checkMs / ROUNDS)
     transport.multicast(LEAVE, {asks: false})
     for (const neighbor of this.heartbeats.downstreamNeighbors) transport.send(now, neighbor, LEAVE, {asks: false})

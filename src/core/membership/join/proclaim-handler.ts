@@ -21,7 +21,7 @@ export interface ProclaimParts {
   readonly store: ViewStore
   readonly detector: FailureDetector
   readonly heartbeats: Heartbeats
-  readonly succession: Election
+  readonly election: Election
   readonly joins: JoinCoordinator
   readonly discovery: Discovery
 }
@@ -39,17 +39,17 @@ export class ProclaimHandler {
     )
   }
 
-  /** Of several that start together, the one with the highest instance founds the ring. */
   private meetWhileLooking(now: number, {stamp}: Proclamation, from: Source): void {
     const {discovery} = this.parts
-    if (stamp.number > 0 || from.instance > this.context.instance) discovery.keepLooking(now)
+    if (stamp.number > 0) discovery.keepLooking(now)
+    else discovery.noteSearcher(now, from.instance)
     if (stamp.number > 0 || (!from.group && from.instance < this.context.instance)) discovery.approach(now, from)
   }
 
   private meet(now: number, theirs: Proclamation, from: Source): void {
-    const {store, succession, joins} = this.parts
+    const {store, election, joins} = this.parts
     const listed = store.view.entries.get(theirs.name)
-    const isActing = succession.isActing(now)
+    const isActing = election.isActing(now)
     if (retires(listed, from.instance)) {
       if (isActing || !from.group) joins.reject(now, from, theirs.name, superseded(listed!))
       return

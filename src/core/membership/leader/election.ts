@@ -6,7 +6,7 @@ import type {FailureDetector} from '../detector/failure-detector.js'
 import {ROUNDS, type Suspicion} from '../detector/suspicion.js'
 import type {ViewStore} from '../view/view-store.js'
 
-/** For each senior in doubt, this many more are checked at once, so a dead rack of them costs few steps. */
+/** For each senior in doubt, this many more are probed at once, so a dead rack of them costs few steps. */
 const WIDENING = 4
 const REPORTS_BEFORE_RELAY = 5
 const CHECKS_BEFORE_SELF_RULE = 5
@@ -31,12 +31,18 @@ export class Election implements Tickable {
     return leader !== undefined && this.isGone(leader)
   }
 
+  /** This member leads, or everybody ahead of it is in doubt. */
+  get isFirstInLine(): boolean {
+    return this.store.view.succession.find((entry) => this.isSound(entry))?.instance === this.context.instance
+  }
+
   /** Whether this member may issue views: it leads, or everybody ahead of it is gone, or none of them takes over. */
   isActing(now: number): boolean {
     const {store, context} = this
     if (!store.isFormed || now < this.abstainUntilMs) return false
     if (store.isLeader || !this.isOrphaned) return store.isLeader
-    if (now >= this.orphanedAtMs + CHECKS_BEFORE_SELF_RULE * context.timing.checkMs) return true
+    const patienceMs = CHECKS_BEFORE_SELF_RULE * context.timing.checkMs * context.health.slowness
+    if (now >= this.orphanedAtMs + patienceMs) return true
     return store.view.succession.find((entry) => !this.isGone(entry))?.instance === context.instance
   }
 
@@ -60,7 +66,7 @@ export class Election implements Tickable {
     this.reportAtMs = open.length > 0 ? now + 2 * this.roundMs : Infinity
     if (open.length === 0 || this.isActing(now)) return
     this.reportedAtMs = now
-    this.checkSeniors(now)
+    this.probeSeniors(now)
     const nextLeader = view.succession.find((entry) => this.isSound(entry))
     if (!nextLeader || nextLeader.instance === this.context.instance) return
     for (const suspicion of open) if (suspicion.verdict || suspicion.successor) this.report(now, suspicion, nextLeader)
@@ -71,7 +77,7 @@ export class Election implements Tickable {
   }
 
   private get roundMs(): number {
-    return this.context.timing.checkMs / ROUNDS
+    return (this.context.timing.checkMs / ROUNDS) * this.context.health.slowness
   }
 
   private isOpen({owned, isDoubted, subject}: Suspicion): boolean {
@@ -87,10 +93,11 @@ export class Election implements Tickable {
     return !this.detector.of(instance)?.isDoubted
   }
 
-  private checkSeniors(now: number): void {
+  private probeSeniors(now: number): void {
     let allowance = 1
     for (const senior of this.store.view.succession) {
-      if (senior.instance === this.context.instance || allowance-- === 0) return
+      if (senior.instance === this.context.instance || allowance === 0) return
+      allowance--
       const suspicion = this.detector.suspect(now, senior, now - this.context.timing.checkMs / 2)
       if (!suspicion) return
       if (suspicion.isDoubted) allowance += WIDENING
@@ -113,8 +120,8 @@ export class Election implements Tickable {
     context.transport.sendWithFallback(now, nextLeader, DEATH, {to: nextLeader.instance, ...death})
     if (reports !== REPORTS_BEFORE_RELAY) return
     // The way to the leader may be blocked from here alone.
-    const helpers = [...suspicion.helpers].flatMap((helper) => store.view.find(helper) ?? [])
-    for (const relay of sample(context, helpers, 1))
-      context.transport.send(now, relay, DEATH, {to: relay.instance, ...death})
+    const relays = [...suspicion.relays.keys()].flatMap((relay) => store.view.find(relay) ?? [])
+    const [relay] = sample(context, relays, 1)
+    if (relay) context.transport.send(now, relay, DEATH, {to: relay.instance, ...death})
   }
 }

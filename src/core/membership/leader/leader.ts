@@ -1,10 +1,11 @@
 import type {Tickable} from '../../io.js'
+import {invariant} from '../../util/invariant.js'
 import type {Instance} from '../../wire/fields.js'
 import {BULLETIN, CHANGES, FAREWELL} from '../../wire/messages/ring.js'
-import type {Delta, MemberMeta} from '../../wire/messages/ring-fields.js'
+import type {Delta, MemberEntry, MemberMeta} from '../../wire/messages/ring-fields.js'
 import type {Context} from '../context.js'
 import type {FailureDetector} from '../detector/failure-detector.js'
-import type {Suspicion} from '../detector/suspicion.js'
+import {isFromSilence, type Suspicion} from '../detector/suspicion.js'
 import type {JoinCoordinator} from '../join/join-coordinator.js'
 import {withEvidence} from '../join/merge.js'
 import {withMeta} from '../view/addresses.js'
@@ -12,15 +13,17 @@ import {isPresent, type View} from '../view/view.js'
 import {ViewBuilder} from '../view/view-builder.js'
 import type {ViewStore} from '../view/view-store.js'
 import type {Election} from './election.js'
+import {RollCall} from './roll-call.js'
 
 /** The first change goes out at once; those that follow within this time share a view. */
 const BATCH_MS = 10
 const CHECKS_FOR_A_SUCCESSOR = 2
 
-/** What a member does while it may issue views: turns verdicts, applicants and bulletins into the next one. */
+/** What a member does while it may issue views: turns verdicts, join requests and metadata into the next one. */
 export class Leader implements Tickable {
-  private readonly bulletins = new Map<Instance, MemberMeta>()
+  private readonly metaUpdates = new Map<Instance, MemberMeta>()
   private readonly forgotten = new Set<string>()
+  private readonly rollCall: RollCall
   private reviewAtMs = Infinity
   private reviewedAtMs = -Infinity
 
@@ -28,9 +31,10 @@ export class Leader implements Tickable {
     private readonly context: Context,
     private readonly store: ViewStore,
     private readonly detector: FailureDetector,
-    private readonly succession: Election,
+    private readonly election: Election,
     private readonly joins: JoinCoordinator,
   ) {
+    this.rollCall = new RollCall(store, detector)
     context.transport.on(BULLETIN, (now, bulletin, from) => this.updateMeta(now, from.instance, bulletin))
   }
 
@@ -41,9 +45,9 @@ export class Leader implements Tickable {
 
   updateMeta(now: number, instance: Instance, bulletin: MemberMeta): void {
     const listed = this.store.view.find(instance)
-    const known = this.bulletins.get(instance) ?? listed?.bulletin
+    const known = this.metaUpdates.get(instance) ?? listed?.bulletin
     if (!this.store.isLeader || !known || bulletin.edition <= known.edition) return
-    this.bulletins.set(instance, bulletin)
+    this.metaUpdates.set(instance, bulletin)
     this.wake(now)
   }
 
@@ -53,15 +57,22 @@ export class Leader implements Tickable {
   }
 
   wake(now: number): void {
-    this.reviewAtMs = Math.min(this.reviewAtMs, Math.max(now, this.reviewedAtMs + BATCH_MS))
+    const batchMs = BATCH_MS * this.context.health.slowness ** 2
+    this.reviewAtMs = Math.min(this.reviewAtMs, Math.max(now, this.reviewedAtMs + batchMs))
   }
 
   tick(now: number): void {
-    const {store, succession} = this
-    this.reviewAtMs = store.isLeader || succession.isOrphaned ? now + this.context.timing.heartbeatMs : Infinity
-    if (succession.isActing(now)) return this.review(now)
+    const {store, election} = this
+    this.reviewAtMs = store.isLeader || election.isOrphaned ? now + this.context.timing.heartbeatMs : Infinity
+    const isActing = election.isActing(now)
+    // The next in line calls the roll while it still probes the leader, so that a takeover loses no time by it.
+    if (!isActing && !election.isFirstInLine) this.rollCall.end()
+    else {
+      const absent = this.rollCall.update(now, this.overdue(now))
+      if (isActing) return this.review(now, absent)
+    }
     this.joins.clear()
-    this.bulletins.clear()
+    this.metaUpdates.clear()
     this.forgotten.clear()
   }
 
@@ -73,26 +84,38 @@ export class Leader implements Tickable {
     return new ViewBuilder(this.store.view, this.context.instance, this.store.ringTime(now))
   }
 
-  private review(now: number): void {
-    const {store} = this
+  /** Those that have been stalled for longer than they may. */
+  private overdue(now: number): MemberEntry[] {
+    const {store, context} = this
+    const limitMs = store.ringTime(now) - context.timing.stallMs
+    const entries = store.isLeader ? [...store.view.entries.values()] : []
+    return entries.filter(({state, changedAtMs}) => state === 'stalled' && changedAtMs <= limitMs)
+  }
+
+  private review(now: number, absent: ReadonlySet<Instance>): void {
+    const {store, detector} = this
     const earlier = store.view
+    // A silent leader is deposed by the view that convicts it, and not before.
+    if (isFromSilence(detector.of(earlier.stamp.leader)?.verdict) && !absent.has(earlier.stamp.leader)) return
     const builder = this.newBuilder(now)
     const admitted = this.joins.admit(now, builder)
-    for (const suspicion of [...this.detector.all]) this.judge(now, builder, suspicion)
-    this.watchStalled(now, builder)
+    for (const suspicion of [...detector.all]) this.judge(now, builder, suspicion, absent)
+    this.watchStalled(now, builder, absent)
+    if (absent.size > 0) this.rollCall.end()
     this.applyRequests(builder)
     builder.expire()
     const delta = builder.finish()
     if (delta) {
       this.reviewedAtMs = now
       store.issue(now, delta)
+      invariant(store.isLeader && store.view.covers(earlier.stamp), 'a new view descends from the last, under its issuer')
       this.publish(now, delta, earlier)
       if (earlier.stamp.leader !== this.context.instance) this.takeOver(now, earlier)
     }
     for (const {from, stamp} of admitted) store.serve(now, from, stamp)
   }
 
-  private judge(now: number, builder: ViewBuilder, suspicion: Suspicion): void {
+  private judge(now: number, builder: ViewBuilder, suspicion: Suspicion, absent: ReadonlySet<Instance>): void {
     const {subject, successor, verdict} = suspicion
     const entry = builder.get(subject.name)
     if (entry?.instance !== subject.instance || !isPresent(entry) || !(suspicion.owned || verdict === 'left')) return
@@ -101,31 +124,33 @@ export class Leader implements Tickable {
     if (successor && verdict !== 'left' && now < suspicion.sightedAtMs + patienceMs) {
       return this.joins.invite(now, successor.instance, successor.address, false)
     }
-    const isWaitedOut = entry.state === 'stalled' && verdict === 'unreachable'
-    if (verdict && !isWaitedOut) builder.put(withEvidence(entry, verdict, builder.atMs))
+    if (!verdict) return
+    // A member that is already stalled has the whole stall timeout, however its silence looks.
+    if (isFromSilence(verdict) && (entry.state === 'stalled' || !absent.has(entry.instance))) return
+    builder.put(withEvidence(entry, verdict, builder.atMs))
   }
 
   /** Heartbeats bypass a stalled member, so the leader watches it. */
-  private watchStalled(now: number, builder: ViewBuilder): void {
+  private watchStalled(now: number, builder: ViewBuilder, absent: ReadonlySet<Instance>): void {
     for (const entry of this.store.view.entries.values()) {
       if (entry.state !== 'stalled' || builder.get(entry.name) !== entry) continue
       const stalledForMs = builder.atMs - entry.changedAtMs
       const suspicion = this.detector.suspect(now, entry, now - stalledForMs + 1)
       if (!suspicion) builder.put(withEvidence(entry, 'alive', builder.atMs))
-      else if (suspicion.isDoubted && stalledForMs >= this.context.timing.stallMs) {
+      else if (absent.has(entry.instance) && stalledForMs >= this.context.timing.stallMs) {
         builder.put({...withEvidence(entry, 'unreachable', builder.atMs), cause: 'stalled'})
       }
     }
   }
 
   private applyRequests(builder: ViewBuilder): void {
-    for (const [instance, bulletin] of this.bulletins) {
+    for (const [instance, bulletin] of this.metaUpdates) {
       const entry = builder.get(this.store.view.find(instance)?.name ?? '')
       if (entry?.instance === instance && bulletin.edition > entry.bulletin.edition)
         builder.put(withMeta(entry, bulletin))
     }
     for (const name of this.forgotten) if (!isPresent(builder.get(name))) builder.remove(name)
-    this.bulletins.clear()
+    this.metaUpdates.clear()
     this.forgotten.clear()
   }
 
@@ -143,8 +168,9 @@ export class Leader implements Tickable {
       }
     }
     for (const entry of delta.entries) {
-      if (entry.state === 'left' && earlier.isAlive(entry.instance))
+      if (entry.state === 'left' && earlier.isAlive(entry.instance)) {
         transport.send(now, entry, FAREWELL, {to: entry.instance})
+      }
     }
   }
 
@@ -153,6 +179,7 @@ export class Leader implements Tickable {
     const {view} = this.store
     this.context.counts.takeovers++
     const deposed = view.find(earlier.stamp.leader)
-    if (deposed && deposed.state !== 'left') for (const member of view.alive) this.detector.suspect(now, member)
+    if (!deposed || deposed.state === 'left') return
+    for (const member of view.alive) this.detector.survey(now, member, now - this.context.timing.checkMs)
   }
 }

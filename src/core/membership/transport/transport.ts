@@ -7,12 +7,12 @@ import {type BodyOf, decodeMessage, is, type Message, type MessageType} from '..
 import {CARRIED, FRAGMENT} from '../../wire/messages/ring.js'
 import type {MemberEntry} from '../../wire/messages/ring-fields.js'
 import {RING_COUNTERS} from '../counters.js'
+import type {LocalHealth} from '../local-health.js'
+import {Connections, type Purpose} from './connections.js'
 import {Fragments} from './fragments.js'
 import {nearestAdapter, pathsBetween} from './paths.js'
 
-const STREAM_LIFE_MS = 15_000
-const REDIAL_MS = 1000
-const MAX_STREAMS = 1024
+const MAX_RETRIED = 1024
 const TRIES_BEFORE_STREAM = 3
 const TRIES_KEPT_MS = 3000
 const WARNING_GAP_MS = 60_000
@@ -27,12 +27,6 @@ export type Target = MemberEntry | Address | Source
 type Handler<T> = (now: number, body: T, from: Source) => void
 type Route = Pick<Source, 'address' | 'adapter' | 'stream'>
 
-interface Connection {
-  readonly stream: Stream
-  readonly dialedAtMs: number
-  opened: boolean
-}
-
 /** Carries the ring's messages: by datagram where that works, in pieces when they are long, and else by stream. */
 export class Transport implements Tickable {
   /** The process at that address speaks for another cluster, or under another key. */
@@ -42,15 +36,20 @@ export class Transport implements Tickable {
   private readonly counts: Counts<typeof RING_COUNTERS>
   private readonly handlers = new Map<MessageType<unknown>, Handler<never>[]>()
   private readonly fragments = new Fragments()
-  private readonly connections = new Map<Address, Connection>()
-  /** In order of expiry. */
-  private readonly closeAtMs = new Map<Stream, number>()
-  private tries = new RecentMap<string, number>(TRIES_KEPT_MS, MAX_STREAMS)
+  private readonly connections: Connections
+  private tries = new RecentMap<string, number>(TRIES_KEPT_MS, MAX_RETRIED)
   private warnAtMs = -Infinity
 
-  constructor(private readonly environment: Environment) {
+  constructor(
+private readonly environment: Environment,
+private readonly health: LocalHealth,
+) {
     this.network = environment.network
     this.counts = environment.counters.of(RING_COUNTERS)
+    this.connections = new Connections(environment, health, {
+      frame: (now, frame, stream) => this.onFrame(now, frame, stream),
+      rejected: (now, address) => this.onRejected(now, address),
+    })
     this.on(FRAGMENT, (now, fragment, from) => {
       const whole = this.fragments.join(now, from.instance, fragment)
       if (whole) this.unpack(now, whole, from)
@@ -70,17 +69,14 @@ export class Transport implements Tickable {
   }
 
   accept(now: number, first: BodyOf<typeof CARRIED>, stream: Stream): StreamListener {
-    this.closeAtMs.set(stream, now + STREAM_LIFE_MS)
+    const listener = this.connections.accept(now, stream)
     this.onFrame(now, first, stream)
-    return {
-      message: (at, message) => is(message, CARRIED) && this.onFrame(at, message.body, stream),
-      closed: () => this.closeAtMs.delete(stream),
-    }
+    return listener
   }
 
   send<T>(now: number, to: Target, type: MessageType<T>, body: T): void {
     for (const route of this.routes(to)) {
-      if (route.stream || !this.sendUdp(route, type, body)) this.sendTcp(now, route, type, body)
+      if (route.stream || !this.sendUdp(route, type, body)) this.sendTcp(now, route, route.stream ? 'retry' : 'large', type, body)
     }
   }
 
@@ -90,18 +86,20 @@ export class Transport implements Tickable {
       const key = `${route.address} ${type.code}`
       const tries = (this.tries.get(now, key) ?? 0) + 1
       this.tries.set(now, key, tries)
-      const posted = !route.stream && this.sendUdp(route, type, body)
-      if (!posted || tries > TRIES_BEFORE_STREAM) this.sendTcp(now, route, type, body)
+      const isDue = route.stream !== undefined || tries > TRIES_BEFORE_STREAM * this.health.slowness
+      if (!route.stream && !this.sendUdp(route, type, body)) this.sendTcp(now, route, 'large', type, body)
+      else if (isDue) this.sendTcp(now, route, 'retry', type, body)
     }
   }
 
-  /** What was insisted on has taken effect. */
+  /** What was being repeated has taken effect. */
   resetRetries(): void {
-    this.tries = new RecentMap(TRIES_KEPT_MS, MAX_STREAMS)
+    this.tries = new RecentMap(TRIES_KEPT_MS, MAX_RETRIED)
   }
 
-  sendByStream<T>(now: number, to: Target, type: MessageType<T>, body: T): void {
-    for (const route of this.routes(to)) this.sendTcp(now, route, type, body)
+  /** False if the budget for handshakes does not allow it yet. */
+  probeByStream<T>(now: number, address: Address, type: MessageType<T>, body: T): boolean {
+    return this.sendTcp(now, this.routes(address)[0]!, 'probe', type, body)
   }
 
   /** To the cluster's group, on every adapter. False without multicast, or if the message is too long for it. */
@@ -113,17 +111,11 @@ export class Transport implements Tickable {
   }
 
   tick(now: number): void {
-    for (const [stream, atMs] of this.closeAtMs) {
-      if (atMs > now) break
-      stream.close()
-      this.closeAtMs.delete(stream)
-    }
-    for (const [address, {stream}] of this.connections)
-      if (!this.closeAtMs.has(stream)) this.connections.delete(address)
+    this.connections.tick(now)
   }
 
   nextDeadline(): number {
-    return this.closeAtMs.size === 0 ? Infinity : this.closeAtMs.values().next().value!
+    return this.connections.nextDeadline()
   }
 
   private routes(to: Target): readonly Route[] {
@@ -143,42 +135,29 @@ export class Transport implements Tickable {
     return pieces !== undefined
   }
 
-  private sendTcp<T>(now: number, route: Route, type: MessageType<T>, body: T): void {
-    const stream = route.stream && this.closeAtMs.has(route.stream) ? route.stream : this.dial(now, route.address)
+  private sendTcp<T>(now: number, route: Route, purpose: Purpose, type: MessageType<T>, body: T): boolean {
+    const {connections} = this
+    const stream =
+      route.stream && connections.has(route.stream) ? route.stream : connections.streamTo(now, route.address, purpose)
     const {address} = this.network.adapters[route.adapter]!
     try {
       stream?.send(CARRIED, {instance: this.environment.instance, address, bytes: pack(type, body)})
     } catch (error) {
       // A view that outgrows a frame must not end the leader, and then each successor in turn.
       if (!(error instanceof MusterError)) throw error
-      if (now < this.warnAtMs) return
-      this.warnAtMs = now + WARNING_GAP_MS
-      this.environment.output.warning({
-        code: error.code,
-        message: `The view is too large to send, so newcomers cannot join. ${error.message}`,
-        suggestions: ['Give members fewer or shorter tags and topics, or split the fleet with --cluster.'],
-      })
+      this.warnOfSize(now, error)
     }
+    return stream !== undefined
   }
 
-  private dial(now: number, address: Address): Stream | undefined {
-    const known = this.connections.get(address)
-    if (known && now < known.dialedAtMs + (known.opened ? STREAM_LIFE_MS / 2 : REDIAL_MS)) return known.stream
-    if (this.closeAtMs.size >= MAX_STREAMS) return undefined
-    this.counts.ringStreams++
-    const stream = this.network.connect(address, {
-      opened: () => (line.opened = true),
-      message: (at, message) => is(message, CARRIED) && this.onFrame(at, message.body, stream),
-      closed: (at, reason) => {
-        this.closeAtMs.delete(stream)
-        if (this.connections.get(address) === line) this.connections.delete(address)
-        if (reason === 'rejected') this.onRejected(at, address)
-      },
+  private warnOfSize(now: number, error: MusterError): void {
+    if (now < this.warnAtMs) return
+    this.warnAtMs = now + WARNING_GAP_MS
+    this.environment.output.warning({
+      code: error.code,
+      message: `The view is too large to send, so newcomers cannot join. ${error.message}`,
+      suggestions: ['Give members fewer or shorter tags and topics, or split the fleet with --cluster.'],
     })
-    const line: Connection = {stream, dialedAtMs: now, opened: false}
-    this.connections.set(address, line)
-    this.closeAtMs.set(stream, now + STREAM_LIFE_MS)
-    return stream
   }
 
   private onFrame(now: number, {instance, address, bytes}: BodyOf<typeof CARRIED>, stream: Stream): void {

@@ -1,13 +1,19 @@
+import {LIMITS} from '../../limits.js'
+import {invariant} from '../../util/invariant.js'
+import {RecentMap} from '../../util/recent-map.js'
+import type {Instance} from '../../wire/fields.js'
 import type {BodyOf} from '../../wire/message.js'
 import {CHANGES, FETCH, REFERRAL, VIEW} from '../../wire/messages/ring.js'
 import type {Delta, MemberEntry, Snapshot, ViewId} from '../../wire/messages/ring-fields.js'
 import type {Context} from '../context.js'
 import {bestAddress} from '../transport/paths.js'
 import type {Source} from '../transport/transport.js'
-import {type Change, sameViewId, View} from './view.js'
+import {type Change, isSilenced, sameViewId, View} from './view.js'
 
 const DELTAS_KEPT = 64
 const FETCH_GAP_MS = 50
+/** A slow leader finds many requests from one member in its queue, and a whole view is its costliest answer. */
+const SNAPSHOT_GAP_MS = 100
 
 export interface Step {
   readonly earlier: View
@@ -21,9 +27,13 @@ export interface Step {
  */
 export class ViewStore {
   view: View
+  /** May hold a view back, and have it offered again later. */
+  mayAdopt: (now: number, view: View, offerAgain: (now: number) => void) => boolean = () => true
+
   private clockOffsetMs = 0
   private log: Delta[] = []
   private fetchAtMs = -Infinity
+  private readonly snapshotSentAtMs = new RecentMap<Instance, number>(10_000, LIMITS.members)
   private readonly listeners: ((now: number, step: Step) => void)[] = []
 
   constructor(
@@ -77,7 +87,7 @@ export class ViewStore {
   /** Fetches the sender's view if it holds anything that this one lacks. */
   observe(now: number, from: Source, stamp: ViewId): void {
     if (now < this.fetchAtMs || this.view.covers(stamp)) return
-    this.fetchAtMs = now + FETCH_GAP_MS
+    this.fetchAtMs = now + FETCH_GAP_MS * this.context.health.slowness
     this.context.counts.viewsFetched++
     this.context.transport.sendWithFallback(now, from, FETCH, {stamp: this.view.stamp})
   }
@@ -89,7 +99,7 @@ export class ViewStore {
     if (sameViewId(theirs, view.stamp)) return
     const clockMs = this.ringTime(now)
     const first = log.findIndex(({base}) => sameViewId(base, theirs))
-    if (first < 0) this.context.transport.send(now, to, VIEW, view.snapshot(clockMs))
+    if (first < 0) this.sendSnapshot(now, to)
     else this.context.transport.send(now, to, CHANGES, {stamp: view.stamp, clockMs, deltas: log.slice(first)})
   }
 
@@ -100,25 +110,47 @@ export class ViewStore {
     this.context.transport.send(now, to, REFERRAL, {to: to.instance, stamp, leader: address})
   }
 
-  private onChanges(now: number, {stamp, clockMs, deltas}: BodyOf<typeof CHANGES>, from: Source): void {
+  private sendSnapshot(now: number, to: Source): void {
+    const {transport, health} = this.context
+    const sentAtMs = this.snapshotSentAtMs.get(now, to.instance) ?? -Infinity
+    // A request by stream means that the answer by UDP did not arrive.
+    if (!to.stream && now < sentAtMs + SNAPSHOT_GAP_MS * health.slowness ** 2) return
+    this.snapshotSentAtMs.set(now, to.instance, now)
+    transport.send(now, to, VIEW, this.view.snapshot(this.ringTime(now)))
+  }
+
+  private onChanges(now: number, changes: BodyOf<typeof CHANGES>, from: Source): void {
+    const {stamp, clockMs, deltas} = changes
     const steps: {view: View; delta: Delta}[] = []
     let {view} = this
     for (const delta of deltas) {
-      if (sameViewId(delta.base, view.stamp)) steps.push({view: (view = view.apply(delta)), delta})
+      if (!sameViewId(delta.base, view.stamp)) continue
+      view = view.apply(delta)
+      steps.push({view, delta})
     }
     if (steps.length > 0 && this.canAdopt(view) && steps.every((step) => step.view.find(this.context.instance))) {
+      if (!this.mayAdopt(now, view, (at) => this.onChanges(at, changes, from))) return
       // A delta may have waited in a queue, and then shows the clock too early.
       this.clockOffsetMs = Math.max(this.clockOffsetMs, clockMs - now)
-      for (const step of steps) this.moveTo(now, step.view, step.delta)
+      if (steps.some((step) => this.wasCutOffWithOthers(step.view, view))) this.moveTo(now, view, undefined)
+      else for (const step of steps) this.moveTo(now, step.view, step.delta)
     }
     const concernsMe = !from.group || this.view.find(from.instance) !== undefined
     if (concernsMe) this.observe(now, from, stamp)
+  }
+
+  /** Members that a leader lost together with this one, and has found again, may never have been out of reach from here. */
+  private wasCutOffWithOthers(between: View, latest: View): boolean {
+    const {instance: own} = this.context
+    if (between.isAlive(own)) return false
+    return latest.alive.some(({instance}) => instance !== own && isSilenced(between.find(instance)))
   }
 
   private onSnapshot(now: number, snapshot: Snapshot): void {
     if (this.view.covers(snapshot.stamp)) return
     const view = View.from(snapshot)
     if (!view.covers(this.view.stamp) || !this.canAdopt(view)) return void this.context.counts.ringMessagesIgnored++
+    if (!this.mayAdopt(now, view, (at) => this.onSnapshot(at, snapshot))) return
     this.clockOffsetMs = snapshot.clockMs - now
     this.moveTo(now, view, undefined)
   }
@@ -130,6 +162,7 @@ export class ViewStore {
   }
 
   private moveTo(now: number, view: View, delta: Delta | undefined): void {
+    invariant(view.find(this.context.instance), 'a member holds only views that list it')
     const earlier = this.view
     this.view = view
     this.log = delta ? [...this.log.slice(1 - DELTAS_KEPT), delta] : []

@@ -12,6 +12,11 @@ export function isPresent(entry: MemberEntry | undefined): entry is MemberEntry 
   return entry?.state === 'alive' || entry?.state === 'stalled'
 }
 
+/** It is listed as stalled or failed only because a leader did not hear it. */
+export function isSilenced(entry: MemberEntry | undefined): boolean {
+  return entry?.state === 'stalled' || (entry?.state === 'failed' && entry.cause !== 'crashed')
+}
+
 export function retires(entry: MemberEntry | undefined, instance: Instance): boolean {
   return entry !== undefined && (entry.retired.includes(instance) || entry.unburied.includes(instance))
 }
