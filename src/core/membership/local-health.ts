@@ -1,7 +1,7 @@
 import type {Timing} from './timing.js'
 
 /** As in memberlist. */
-const MAX_SLOWNESS = 8
+export const MAX_SLOWNESS = 8
 
 /**
  * Lifeguard's local health multiplier. A member whose own timers fire late is short of processor, so it reads answers

@@ -55,11 +55,7 @@ export class Ring implements Tickable {
   private readonly parts: readonly Tickable[]
   private awakeAtMs = Infinity
 
-  constructor(
-    environment: Environment,
-    settings: RingSettings,
-    sink: RingSink,
-  ) {
+  constructor(environment: Environment, settings: RingSettings, sink: RingSink) {
     const health = new LocalHealth(settings.timing)
     const transport = new Transport(environment, health)
     const context: Context = {
@@ -93,7 +89,12 @@ export class Ring implements Tickable {
       mistaken: (now, from) => this.onMistaken(now, from),
     })
     const leaving = new Leave(context, store, detector, election, heartbeats)
-    new Joiner(context, {store, meta: report, discovery, leaving}, settings.nameIsDefault ? settings.self.name : null, sink)
+    new Joiner(
+      context,
+      {store, meta: report, discovery, leaving},
+      settings.nameIsDefault ? settings.self.name : null,
+      sink,
+    )
     new ProclaimHandler(context, {store, detector, heartbeats, election, joins, discovery})
     const issuerProbe = new IssuerProbe(context, store)
 

@@ -3,6 +3,7 @@ import {isDeepStrictEqual} from 'node:util'
 
 import {VIEW} from '../../../src/core/wire/messages/ring.js'
 import {Fleet} from '../../../src/sim/fleet.js'
+import {GroundTruth} from './ground-truth.js'
 import {leave} from './support.js'
 
 export const seeds = 500
@@ -11,38 +12,70 @@ const FAULTS = 14
 const AGREE_WITHIN_MS = 30_000
 const QUIET_MS = 4000
 
-function faultsFor(fleet, adapters, spec) {
+function faultsFor(fleet, truth, adapters, spec) {
   const {world} = fleet
-  const {links, random, clock} = world
+  const {links, random, clock, processor} = world
   const pick = (items) => items[Math.floor(random() * items.length)]
   const anybody = () => pick(fleet.members)
   const some = () => fleet.members.filter(() => random() < 0.4)
+  const leader = () => fleet.running.find(({role}) => role.isLeader()) ?? anybody()
+  const hostsOf = (members) => members.flatMap(({hosts}) => hosts)
   // From a millisecond to many seconds, so that faults end at every stage of their detection.
   const span = () => (random() < 0.5 ? 15_000 ** random() : 800 + 4000 * random())
-  const lasting = (end) => clock.after(span(), end)
+  const lasting = (end, blocks = () => false) => {
+    const forMs = span()
+    truth.cut(blocks, forMs)
+    clock.after(forMs, end)
+  }
   const newHosts = () => adapters.map((network) => world.newHost(network))
-  const revive = (member) => member.alive || member.restart()
+  const crashForAWhile = (member) => {
+    member.crash()
+    lasting(() => member.alive || member.restart())
+  }
+  const pause = (member, forMs = span()) => {
+    truth.paused(member, forMs)
+    member.pause(forMs)
+  }
+  const move = (member, noticedAfterMs) => {
+    const {hosts} = member
+    truth.cut((from) => hosts.includes(from), Infinity)
+    member.changeAddresses(newHosts(), noticedAfterMs)
+  }
+  const across = (hosts) => (from, to) => hosts.includes(from) !== hosts.includes(to)
+  const partition = (hosts) => lasting(links.partition(hosts), across(hosts))
+  const deafen = (hosts) => lasting(links.deafen(hosts, pick(['drop', 'reject'])), across(hosts))
+  const cut = (match) => {
+    const stopsUdp = (match.kind ?? 'udp') === 'udp'
+    lasting(links.cut(match), (from, to) => stopsUdp && (match.from ?? from) === from && (match.to ?? to) === to)
+  }
+  const overload = () => {
+    const programs = Array.from({length: Math.ceil(100 * random())}, () => processor.compute(Infinity))
+    lasting(() => programs.forEach((end) => end()))
+  }
   return [
     () => anybody().restart(),
     () => anybody().restart({}, {downMs: 0, holdProclaimMs: 1000}),
     () => anybody().restart({hosts: newHosts()}),
-    () => anybody().changeAddresses(newHosts(), span()),
-    () => some().forEach((member) => member.changeAddresses(newHosts(), 1000 * random())),
+    () => move(anybody(), span()),
+    () => some().forEach((member) => move(member, 1000 * random())),
     () => some().forEach((member) => member.restart()),
     () => anybody().crash(),
-    () => some().forEach((member) => (member.crash(), lasting(() => revive(member)))),
-    () => anybody().pause(span()),
-    () => fleet.running.find(({role}) => role.isLeader())?.pause(span()),
-    () => fleet.running.find(({role}) => role.isLeader())?.restart(),
+    () => some().forEach(crashForAWhile),
+    () => pause(anybody()),
+    () => pause(leader()),
+    () => leader().restart(),
     () => leave(anybody()),
-    () => lasting(links.partition(some().flatMap(({hosts}) => hosts))),
-    () => lasting(links.partition(anybody().hosts)),
-    () => lasting(links.partition([pick(anybody().hosts)])),
-    () => lasting(links.cut({from: anybody().host, to: anybody().host})),
-    () => lasting(links.cut({[pick(['from', 'to'])]: anybody().host, kind: pick(['udp', 'multicast', 'tcp'])})),
+    () => partition(hostsOf(some())),
+    () => partition(anybody().hosts),
+    () => partition([pick(anybody().hosts)]),
+    () => deafen(pick([leader(), anybody()]).hosts),
+    () => deafen(hostsOf(some())),
+    () => cut({from: anybody().host, to: anybody().host}),
+    () => cut({[pick(['from', 'to'])]: anybody().host, kind: pick(['udp', 'multicast', 'tcp'])}),
     () => Object.assign(links.conditions, {loss: 0.4 * random(), duplication: 0.2 * random()}),
     () => lasting(links.addRule(({kind}) => (kind !== 'tcp' && random() < 0.1 ? 3000 * random() : undefined))),
     () => fleet.add(anybody().name, {hosts: newHosts(), ...spec()}),
+    ...(processor ? [overload, overload] : []),
   ]
 }
 
@@ -50,8 +83,11 @@ function faultsFor(fleet, adapters, spec) {
 function findUnsafeEvent(member) {
   let observer, current, superseded
   for (const event of member.events) {
-    if (event.observerInstance !== observer)
-      [observer, current, superseded] = [event.observerInstance, new Map(), new Set()]
+    if (event.observerInstance !== observer) {
+      observer = event.observerInstance
+      current = new Map()
+      superseded = new Set()
+    }
     const {type, instance} = event
     const known = current.get(event.member)
     if (type === 'restarted' && known?.instance === instance) return `${describe(event)} twice`
@@ -72,8 +108,9 @@ const describe = ({observer, type, member, instance, atMs}) =>
   `at ${Math.round(atMs)} ms ${observer} reported ${type} ${member} ${instance.slice(0, 8)}`
 
 export function run(seed) {
-  const fleet = new Fleet({seed, sealed: false, jitterMs: 3})
+  const fleet = new Fleet({seed, sealed: false, jitterMs: 3, processor: seed % 7 === 0 ? {cores: 1} : undefined})
   const {world} = fleet
+  const truth = new GroundTruth(world)
   const multicast = seed % 4 !== 0
   const adapters = seed % 5 === 0 ? [0, 1] : [0]
   // Without multicast a member is found only through seeds, here by names that follow their hosts.
@@ -84,7 +121,7 @@ export function run(seed) {
     fleet.add(`m${index}`, {hosts: adapters.map((network) => world.newHost(network)), ...spec()})
   }
   const updateNames = () => fleet.running.forEach(({name, host}) => world.dns.set(name, host))
-  const faults = faultsFor(fleet, adapters, spec)
+  const faults = faultsFor(fleet, truth, adapters, spec)
   for (let round = 0; round <= FAULTS; round++) {
     updateNames()
     world.runFor(5000 ** world.random() + (world.random() < 0.3 ? 2000 : 0))
@@ -101,6 +138,8 @@ export function run(seed) {
   const unrest = agreed ? findUnrest(fleet) : 'the views never agreed'
   const problem = fleet.members.map(findUnsafeEvent).find(Boolean) ?? unrest
   if (problem) throw new Error(problem)
+  const falseAlarm = truth.findFalseAlarm(fleet.members.flatMap(({events}) => events))
+  if (falseAlarm) throw new Error(`${describe(falseAlarm)}, although both were up, unpaused and connected`)
 }
 
 function findUnrest(fleet) {

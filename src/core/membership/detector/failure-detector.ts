@@ -249,7 +249,8 @@ export class FailureDetector implements Tickable {
     const isTrusted = ({instance}: MemberEntry): boolean =>
       instance !== context.instance && instance !== subject.instance && !this.of(instance)?.isDoubted
     const proven = [...relays.keys()].slice(0, RELAYS_KEPT).flatMap((relay) => view.find(relay) ?? [])
-    const untried = relays.size < MAX_RELAYS ? view.alive.filter((entry) => isTrusted(entry) && !relays.has(entry.instance)) : []
+    const untried =
+      relays.size < MAX_RELAYS ? view.alive.filter((entry) => isTrusted(entry) && !relays.has(entry.instance)) : []
     // Answers from nobody may mean that no UDP gets in here.
     const isUnheard = relays.size === 0 && suspicion.pings > ROUNDS / 2
     for (const relay of new Set([view.succession.find(isTrusted), ...proven, ...sample(context, untried, 2)])) {

@@ -4,9 +4,10 @@ import {RecentMap} from '../../util/recent-map.js'
 import type {Address} from '../../wire/address.js'
 import type {Instance} from '../../wire/fields.js'
 import type {BodyOf} from '../../wire/message.js'
-import {PROCLAIM, REFERRAL} from '../../wire/messages/ring.js'
+import {CHANGES, PROCLAIM, REFERRAL} from '../../wire/messages/ring.js'
 import type {Context} from '../context.js'
 import type {Election} from '../leader/election.js'
+import {MAX_SLOWNESS} from '../local-health.js'
 import type {Source, Target} from '../transport/transport.js'
 import type {ViewStore} from '../view/view-store.js'
 import {Seeds} from './seeds.js'
@@ -51,6 +52,7 @@ export class Discovery implements Tickable {
   ) {
     this.seeds = new Seeds(context, store)
     this.proclaimAtMs = heldUntilMs
+    context.transport.on(CHANGES, (now) => this.keepLooking(now))
     context.transport.on(REFERRAL, (now, {to, stamp, leader}) => {
       if (to !== context.instance || store.view.covers(stamp)) return
       this.keepLooking(now)
@@ -67,7 +69,8 @@ export class Discovery implements Tickable {
   /** There is a sign of a ring, so founding another would be hasty. The wait is bounded: a sign may be a replay. */
   keepLooking(now: number, forMs = 0): void {
     const {timing, health} = this.context
-    const patienceMs = CHECKS_BEFORE_FOUNDING_ANYWAY * timing.checkMs * health.slowness
+    const patienceMs =
+      CHECKS_BEFORE_FOUNDING_ANYWAY * timing.checkMs * Math.min(MAX_SLOWNESS, health.slowness * this.crowding)
     if (now > this.heldUntilMs + patienceMs) return
     const proclaims = PROCLAIMS_BEFORE_FOUNDING + Math.ceil(forMs / this.searchGapMs)
     this.proclaimsLeft = Math.max(this.proclaimsLeft, proclaims)
@@ -121,8 +124,11 @@ export class Discovery implements Tickable {
   }
 
   /** Everybody hears every PROCLAIM, so at a fixed pace their cost would grow as the square of the crowd. */
+  private get crowding(): number {
+    return this.defersToSearcher ? Math.max(1, this.searchers.size / SEARCHERS_AT_FULL_PACE) : 1
+  }
+
   private get searchGapMs(): number {
-    const crowding = this.defersToSearcher ? Math.max(1, this.searchers.size / SEARCHERS_AT_FULL_PACE) : 1
-    return SEARCH_GAP_MS * crowding * this.context.health.slowness
+    return SEARCH_GAP_MS * this.crowding * this.context.health.slowness
   }
 }

@@ -143,7 +143,11 @@ export class JoinCoordinator {
     const listed = builder.get(returning.name)
     if (listed?.instance !== returning.instance || !isSilenced(listed)) return []
     return builder.entries.filter(
-      (entry) => entry !== listed && isSilenced(entry) && entry.changedAtMs === listed.changedAtMs && !retires(entry, entry.instance),
+      (entry) =>
+        entry !== listed &&
+        isSilenced(entry) &&
+        entry.changedAtMs === listed.changedAtMs &&
+        !retires(entry, entry.instance),
     )
   }
 

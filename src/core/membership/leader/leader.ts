@@ -108,7 +108,10 @@ export class Leader implements Tickable {
     if (delta) {
       this.reviewedAtMs = now
       store.issue(now, delta)
-      invariant(store.isLeader && store.view.covers(earlier.stamp), 'a new view descends from the last, under its issuer')
+      invariant(
+        store.isLeader && store.view.covers(earlier.stamp),
+        'a new view descends from the last, under its issuer',
+      )
       this.publish(now, delta, earlier)
       if (earlier.stamp.leader !== this.context.instance) this.takeOver(now, earlier)
     }

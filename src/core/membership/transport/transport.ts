@@ -41,9 +41,9 @@ export class Transport implements Tickable {
   private warnAtMs = -Infinity
 
   constructor(
-private readonly environment: Environment,
-private readonly health: LocalHealth,
-) {
+    private readonly environment: Environment,
+    private readonly health: LocalHealth,
+  ) {
     this.network = environment.network
     this.counts = environment.counters.of(RING_COUNTERS)
     this.connections = new Connections(environment, health, {
@@ -76,7 +76,8 @@ private readonly health: LocalHealth,
 
   send<T>(now: number, to: Target, type: MessageType<T>, body: T): void {
     for (const route of this.routes(to)) {
-      if (route.stream || !this.sendUdp(route, type, body)) this.sendTcp(now, route, route.stream ? 'retry' : 'large', type, body)
+      if (route.stream || !this.sendUdp(route, type, body))
+        this.sendTcp(now, route, route.stream ? 'retry' : 'large', type, body)
     }
   }
 
