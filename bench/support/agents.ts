@@ -4,10 +4,12 @@ import {type Program, until} from './program.js'
 
 export const HOSTS = range(1, 16)
 
-export type TopicUpdate = 'joined' | 'failed' | 'stalled' | 'recovered' | 'restarted'
+export type News = 'joined' | 'failed' | 'stalled' | 'recovered' | 'restarted'
+
+export const ALARMS: readonly News[] = ['failed', 'stalled']
 
 interface Report {
-  readonly news: TopicUpdate | undefined
+  readonly news: News | undefined
   readonly about: number
   readonly atMs: number
 }
@@ -20,7 +22,7 @@ export abstract class Agents {
   constructor(protected readonly lab: Lab) {}
 
   protected abstract launch(host: number): Program
-  protected abstract read(line: string): [TopicUpdate | undefined, string | undefined]
+  protected abstract read(line: string): [News | undefined, string | undefined]
   protected abstract readonly readyLine: RegExp
 
   /** Resolves with the time at which it was ready. */
@@ -52,14 +54,14 @@ export abstract class Agents {
   }
 
   /** All reports of these kinds, from every observer. */
-  count(kinds: readonly TopicUpdate[], sinceMs: number, observers: readonly number[] = HOSTS): number {
+  count(kinds: readonly News[], sinceMs: number, observers: readonly number[] = HOSTS): number {
     return observers.flatMap((host) => this.reports(host, sinceMs)).filter(({news}) => news && kinds.includes(news))
       .length
   }
 
   /** Resolves with the time from `sinceMs` until the last observer had reported that of every subject. */
   async allKnow(
-    news: TopicUpdate,
+    news: News,
     subjects: readonly number[],
     sinceMs: number,
     observers = without(subjects),
@@ -79,11 +81,19 @@ export class MusterAgents extends Agents {
   readonly label = 'muster'
   protected readonly readyLine = /"ready"/
 
+  /** Throws unless the first and the last of these hosts both list them all as alive. */
+  async expectOneRing(hosts: readonly number[]): Promise<void> {
+    const names = hosts.map((host) => `h${host}`).join()
+    for (const host of [hosts[0]!, hosts.at(-1)!]) {
+      await this.lab.muster(host, ['members', '--from', `h${host}`, '--expect', names]).finish()
+    }
+  }
+
   protected launch(host: number): Program {
     return this.lab.muster(host, ['agent', '--name', `h${host}`, '--json'])
   }
 
-  protected read(line: string): [TopicUpdate, string] {
+  protected read(line: string): [News, string] {
     const {type, member} = JSON.parse(line)
     return [type, member]
   }
@@ -101,12 +111,9 @@ export class SerfAgents extends Agents {
   }
 
   /** Serf has one word for a member that is new, back or restarted. */
-  protected read(line: string): [TopicUpdate | undefined, string | undefined] {
+  protected read(line: string): [News | undefined, string | undefined] {
     const [, kind, name] = /serf: EventMember(Join|Failed): (\S+)/.exec(line) ?? []
-    return [kind && ({Join: 'joined', Failed: 'failed'} as const)[kind as 'Join'], name] as [
-      TopicUpdate | undefined,
-      string,
-    ]
+    return [kind && ({Join: 'joined', Failed: 'failed'} as const)[kind as 'Join'], name] as [News | undefined, string]
   }
 }
 

@@ -71,6 +71,13 @@ export class Lab {
     if (percent > 0) this.exec(host, 'nft', `add table inet loss; ${chain}; ${rule}`)
   }
 
+  /** What the host does with all that arrives. */
+  firewall(host: number, action: 'accept' | 'drop' | 'reject'): void {
+    const table = 'add table inet firewall; flush table inet firewall'
+    const chain = 'add chain inet firewall in { type filter hook input priority 0; }'
+    this.exec(host, 'nft', `${table}; ${chain}; add rule inet firewall in iifname eth0 ${action}`)
+  }
+
   /** Limits the host's uplink, for instance to `100mbit`. */
   shape(host: number, rate: string): void {
     this.exec(host, ...`tc qdisc replace dev eth0 root tbf rate ${rate} burst 64k latency 20ms`.split(' '))

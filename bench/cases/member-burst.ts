@@ -1,0 +1,34 @@
+import {setTimeout as sleep} from 'node:timers/promises'
+
+import {ALARMS, MusterAgents} from '../support/agents.js'
+import type {Case} from '../support/case.js'
+import {range} from '../support/lab.js'
+
+const HOSTS = range(1, 64)
+const AFTERMATH_MS = 5000
+
+export default {
+  title: '64 agents started at once',
+  method:
+    'An agent starts on each of 64 hosts at the same instant, as when power returns. The time runs from the last `ready` line until every agent has reported all 64 as joined. Alarms are counted from the start until 5 s after that.',
+  hosts: HOSTS.length,
+  runs: 5,
+  async run(lab, report) {
+    const runs = await report.repeat(async () => {
+      const agents = new MusterAgents(lab)
+      const lastReadyMs = Math.max(...(await Promise.all(HOSTS.map((host) => agents.start(host)))))
+      const formedMs = await agents.allKnow('joined', HOSTS, 0, HOSTS)
+      await sleep(AFTERMATH_MS)
+      const alarms = agents.count(ALARMS, 0, HOSTS)
+      await agents.expectOneRing(HOSTS)
+      await lab.clear()
+      return {ringMs: formedMs - lastReadyMs, alarms}
+    })
+    const times = runs.map(({ringMs}) => ringMs)
+    const alarms = runs.map(({alarms}) => alarms)
+    report.record('one ring after the last ready', 'ms', times)
+    report.record('false alarms', 'events', alarms)
+    report.target('slowest ring', Math.max(...times), 'ms', {atMost: 20_000})
+    report.target('false alarms', Math.max(...alarms), 'events', {atMost: 0})
+  },
+} satisfies Case
