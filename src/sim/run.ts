@@ -8,6 +8,7 @@ import type {Keyring} from '../core/wire/crypto/keyring.js'
 import {SIGNATURE_BYTES} from '../core/wire/crypto/signatures.js'
 import type {Instance} from '../core/wire/fields.js'
 import type {Message, MessageType} from '../core/wire/message.js'
+import {isSlices, separate, SLICE} from '../core/wire/messages/blocks.js'
 import {EventLoop} from './event-loop.js'
 import type {BoundRun, VirtualNetwork} from './network.js'
 import type {Work} from './processor.js'
@@ -99,14 +100,19 @@ export class Run implements Network, BoundRun {
   }
 
   send<T>(to: Address, type: MessageType<T>, body: T, adapter = 0): void {
+    if (!isSlices(type, body)) return this.sendDatagram(to, type, body, adapter)
+    for (const slice of separate(body)) this.sendDatagram(to, SLICE, slice, adapter)
+  }
+
+  private sendDatagram<T>(to: Address, type: MessageType<T>, body: T, adapter: number): void {
     const encoded = Buffer.from(type.encode(body))
     if (encoded.length > this.maxBodyBytes) throw new Error(`${type.name} of ${encoded.length} bytes exceeds the MTU`)
     const decoded = type.decode(encoded)
     if (decoded === undefined) throw new Error(`${this.name} sent a ${type.name} that does not decode`)
     const message: Message = {type, body: decoded}
     const {world} = this
-    const wireBytes = encoded.length + (type.unsealed ? IP_AND_UDP_BYTES + SIGNATURE_BYTES : -bodyBytesFor(0))
-    const packet = this.datagramOf(to, type, encoded)
+    const wireBytes = encoded.length + (isSlices(type, body) ? IP_AND_UDP_BYTES + SIGNATURE_BYTES : -bodyBytesFor(0))
+    const packet = this.datagramOf(to, message, encoded)
     if (!packet) {
       this.wire.packetsSent++
       this.wire.bytesSent += wireBytes
@@ -188,10 +194,10 @@ export class Run implements Network, BoundRun {
     })
   }
 
-  private datagramOf(to: Address, type: MessageType<unknown>, encoded: Buffer): Buffer | undefined {
-    if (!this.gate || !type.unsealed) return this.gate?.seal(this.world.clock.now, to, type.code, encoded)
+  private datagramOf(to: Address, {type, body}: Message, encoded: Buffer): Buffer | undefined {
+    if (!this.gate || !isSlices(type, body)) return this.gate?.seal(this.world.clock.now, to, type.code, encoded)
     const datagram = Buffer.allocUnsafe(SIGNATURE_BYTES + encoded.length)
-    this.gate.writeSlice(encoded, datagram, 0)
+    this.gate.writeSlices(body, datagram, 0)
     return datagram
   }
 

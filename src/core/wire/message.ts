@@ -12,8 +12,6 @@ export interface MessageType<T> {
   readonly name: string
   /** Leaves by a socket of its own, which `backlogBytes` measures. Its origin's port takes no replies. */
   readonly bulk?: boolean
-  /** Travels with no envelope, so anybody may have sent it: its origin has no instance, and its handler must check it. */
-  readonly unsealed?: boolean
   /** What a MessagePack body must satisfy. */
   readonly schema?: v.GenericSchema<unknown, T>
   /** The result need only last until the next call. */

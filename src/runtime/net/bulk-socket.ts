@@ -4,6 +4,7 @@ import {IndexedQueue} from '../../core/util/indexed-queue.js'
 import {type Address, hostOf, portOf} from '../../core/wire/address.js'
 import type {DatagramGate} from '../../core/wire/crypto/datagram-gate.js'
 import {SIGNATURE_BYTES} from '../../core/wire/crypto/signatures.js'
+import {SLICE_HEAD_BYTES, type Slices} from '../../core/wire/messages/blocks.js'
 import {Offload, SLICES_BEFORE_OFFLOAD} from './offload.js'
 
 // One send may hold 64 segments, and a shaper with the usual burst of 64 KiB passes it whole only if its headers fit too.
@@ -59,21 +60,20 @@ export class BulkSocket {
     this.enqueue({to, buffer: datagram, segmentBytes: datagram.length, bytes: datagram.length})
   }
 
-  /** Leaves with those that follow it, at the latest when the caller has returned to the event loop. */
-  sendSlice(to: Address, body: Uint8Array): void {
-    if (++this.slicesSent === SLICES_BEFORE_OFFLOAD) this.offload = Offload.of(this.socket)
-    const bytes = SIGNATURE_BYTES + body.length
-    if (this.filling && (this.filling.to !== to || bytes > this.filling.segmentBytes)) this.flush()
+  /** They leave with those that follow them, at the latest when the caller has returned to the event loop. */
+  sendSlices(to: Address, slices: Slices): void {
+    this.slicesSent += slices.count
+    if (this.slicesSent >= SLICES_BEFORE_OFFLOAD) this.offload ??= Offload.of(this.socket)
+    const segmentBytes = SIGNATURE_BYTES + SLICE_HEAD_BYTES + slices.block.sliceBytes
+    if (this.filling && !canExtend(this.filling, to, segmentBytes, slices.count)) this.flush()
     if (!this.filling) {
       const buffer = this.spareBuffers.pop() ?? Buffer.allocUnsafe(MAX_BATCH_WIRE_BYTES)
-      this.filling = {to, buffer, segmentBytes: bytes, bytes: 0}
+      this.filling = {to, buffer, segmentBytes, bytes: 0}
       queueMicrotask(this.flush)
     }
     const batch = this.filling
-    this.gate.writeSlice(body, batch.buffer, batch.bytes)
-    batch.bytes += bytes
-    const room = Math.min(MAX_SEGMENTS, MAX_BATCH_WIRE_BYTES / (batch.segmentBytes + HEADER_BYTES_ON_WIRE))
-    if (bytes < batch.segmentBytes || batch.bytes / batch.segmentBytes + 1 > room) this.flush()
+    batch.bytes = this.gate.writeSlices(slices, batch.buffer, batch.bytes)
+    if (!canExtend(batch, to, segmentBytes, 1)) this.flush()
   }
 
   close(): void {
@@ -139,4 +139,10 @@ export class BulkSocket {
     if (this.offload instanceof Offload && !this.closed) this.offload.segmentAt(0)
     this.offload = reason
   }
+}
+
+function canExtend(batch: Batch, to: Address, segmentBytes: number, count: number): boolean {
+  if (batch.to !== to || batch.segmentBytes !== segmentBytes || batch.bytes % segmentBytes !== 0) return false
+  const segments = batch.bytes / segmentBytes + count
+  return segments <= MAX_SEGMENTS && segments * (segmentBytes + HEADER_BYTES_ON_WIRE) <= MAX_BATCH_WIRE_BYTES
 }

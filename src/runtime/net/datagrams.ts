@@ -6,6 +6,7 @@ import {WIRE_COUNTERS} from '../../core/wire/counters.js'
 import {type Arrival, DatagramGate} from '../../core/wire/crypto/datagram-gate.js'
 import type {Instance} from '../../core/wire/fields.js'
 import type {MessageType} from '../../core/wire/message.js'
+import {isSlices} from '../../core/wire/messages/blocks.js'
 import type {Setup} from '../setup.js'
 import {BulkSocket} from './bulk-socket.js'
 import {ControlSender} from './control-sender.js'
@@ -157,7 +158,7 @@ export class Datagrams {
   private sendBulk<T>(to: Address, type: MessageType<T>, body: T, adapter: number): void {
     const socket = this.bulkSockets.get(adapter) ?? this.openBulk(adapter)
     if (!socket || socket.isFull) this.wire.sendErrors++
-    else if (type.unsealed) socket.sendSlice(to, type.encode(body))
+    else if (isSlices(type, body)) socket.sendSlices(to, body)
     else socket.send(to, this.gate.seal(monotonicMs(), to, type.code, type.encode(body)))
   }
 

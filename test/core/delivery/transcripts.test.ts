@@ -187,7 +187,8 @@ test('two processes publish to each other', async () => {
 
 test('a higher priority goes first and gets more', async () => {
   const net = deliveryWorld({subscribers: [['a', {topics: [TOPIC, 'alerts']}]]})
-  net.set({priority: '6'}, 'alerts')
+  // A window this small has no blocks, so turns are by the packet.
+  net.set({priority: '6', window: '16KiB'}, 'alerts')
   const [low, high] = [net.publisher({name: 'low'}), net.publisher({name: 'high', topic: 'alerts'})]
   net.world.runFor(100)
   const transcript = net.world.record()
@@ -197,7 +198,7 @@ test('a higher priority goes first and gets more', async () => {
   const {address} = net.broker.role.directory.attributes('alerts')
   expect(
     transcript
-      .named('DATA', 'SLICE')
+      .named('DATA')
       .map(({to}) => (to === address ? 'H' : 'l'))
       .join(''),
   ).toMatch(/^H{3,4}lH{4}lH+l$/)

@@ -19,8 +19,9 @@ type RelayEndpoint = Pick<
   'add' | 'environment' | 'instance' | 'name' | 'network' | 'nonce' | 'onDatagram' | 'onStream' | 'warn'
 >
 
-/** Two blocks. After this many the input is read again, so that bulk data delays neither acknowledgements nor heartbeats. */
-const PACKETS_PER_TICK = 88
+// After this much the input is read again, so that bulk data delays neither acknowledgements nor heartbeats.
+const TURNS_PER_TICK = 48
+const BYTES_PER_TICK = 256 * 1024
 const REUNION_MS = 4000
 
 /** The broker's side of multicast: takes publishers' streams, and gets what they send to each topic's subscribers. */
@@ -107,8 +108,9 @@ class BrokerRelay implements Relay, Tickable {
       scheduler.offer(topic)
     }
     const {network} = this.endpoint
-    for (let turns = 0; turns < PACKETS_PER_TICK && !scheduler.isIdle && network.backlogBytes() === 0; turns++) {
-      scheduler.turn(now)
+    for (let turns = 0, bytes = 0; turns < TURNS_PER_TICK && bytes < BYTES_PER_TICK; turns++) {
+      if (scheduler.isIdle || network.backlogBytes() > 0) break
+      bytes += scheduler.turn(now)
     }
     for (const topic of due) {
       const atMs = topic.conclude(now)

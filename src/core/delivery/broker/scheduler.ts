@@ -1,6 +1,6 @@
 export interface Contender {
   readonly priority: number
-  /** Sends one packet if it can, and returns its size. */
+  /** Sends one packet or one run of them, if it can, and returns its size. */
   sendOne(now: number): number
 }
 
@@ -48,8 +48,8 @@ export class Scheduler<Topic extends Contender> {
     this.waiting.delete(contender)
   }
 
-  /** Gives one turn. A contender with nothing to send drops out until it is offered again. */
-  turn(now: number): void {
+  /** Gives one turn, and returns the bytes sent. A contender with nothing to send drops out until it is offered again. */
+  turn(now: number): number {
     let level: Level<Topic> | undefined
     let least = Infinity
     for (const other of this.levels.values()) {
@@ -58,14 +58,16 @@ export class Scheduler<Topic extends Contender> {
       if (!level || finishOf(other) < finishOf(level)) level = other
     }
     const contender = level?.ready.values().next().value
-    if (!level || !contender) return
+    if (!level || !contender) return 0
     this.virtualTime = least
     const bytes = contender.sendOne(now)
-    if (bytes === 0) return this.withdraw(contender)
     level.used += bytes / 2 ** level.priority
-    if (level.ready.size === 1) return
-    level.ready.delete(contender)
-    level.ready.add(contender)
+    if (bytes === 0) this.withdraw(contender)
+    else if (level.ready.size > 1) {
+      level.ready.delete(contender)
+      level.ready.add(contender)
+    }
+    return bytes
   }
 }
 

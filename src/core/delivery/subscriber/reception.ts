@@ -55,12 +55,12 @@ class Reception implements Tickable {
       if (receiver && data.rider) onPiggyback(now, receiver.start.topic, Buffer.from(data.rider), from.instance)
       receiver?.data(now, data, from.group !== undefined)
     })
-    endpoint.onDatagram(SLICE, (now, slice, from) => {
+    endpoint.onDatagram(SLICE, (now, slices, from) => {
       // A slice names no sender. Its header verifies under the keys of one broker at most.
-      const receivers = this.byStream.get(slice.stream)
+      const receivers = this.byStream.get(slices.stream)
       if (!receivers) return void this.context.counts.senselessData++
-      for (const receiver of receivers) if (receiver.slice(now, slice, from.group !== undefined)) return
-      this.context.counts.forgedSlices++
+      for (const receiver of receivers) if (receiver.slices(now, slices, from.group !== undefined)) return
+      this.context.counts.forgedSlices += slices.count
     })
     endpoint.onDatagram(RIDER, (now, {stream, rider}, from) => {
       const receiver = this.receiverOf(stream, from)

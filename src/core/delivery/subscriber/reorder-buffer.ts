@@ -1,7 +1,16 @@
 import {IndexedQueue} from '../../util/indexed-queue.js'
 import {xorInto} from '../../util/xor.js'
 import type {BlockOpener} from '../../wire/crypto/block-seal.js'
-import {MAX_BLOCK_PACKETS, PacketKind, packetOfShape, shapeOf, type StreamPacket} from '../../wire/messages/blocks.js'
+import {
+  blockEnd,
+  MAX_BLOCK_PACKETS,
+  PacketKind,
+  packetOfShape,
+  shapeOf,
+  sliceAt,
+  type SliceRun,
+  type StreamPacket,
+} from '../../wire/messages/blocks.js'
 import {MAX_HOLES, type NakRange, type Repair} from '../../wire/messages/delivery.js'
 import {REPAIR_SPAN_PACKETS, windowPackets} from '../policy.js'
 
@@ -12,6 +21,9 @@ const MAX_VIEW_DISTANCE = 256
 
 /** `useless`: it cannot be used, and its packet is still missing. */
 export type Arrival = 'kept' | 'duplicate' | 'early' | 'useless'
+
+/** A run stands under the number of each of its packets. */
+type Held = StreamPacket | SliceRun
 
 /**
  * A subscriber's window: holds packets until their turn, rebuilds lost ones from repairs, and opens blocks. A slice may
@@ -26,7 +38,7 @@ export class ReorderBuffer {
   /** Drop what is ahead of its turn. */
   strict = false
 
-  private readonly packets: IndexedQueue<StreamPacket>
+  private readonly packets: IndexedQueue<Held>
   /** The first packet that is missing. */
   private expected: number
   /** The last boundary between blocks or plain packets at or below `expected`. */
@@ -48,7 +60,7 @@ export class ReorderBuffer {
   /** Has room for a block that it has begun, even if the window has been made smaller since that was sealed. */
   get capacity(): number {
     const packets = windowPackets(this.windowBytes, this.largestBytes)
-    const needsMore = packets < MAX_BLOCK_PACKETS && this.packets.at(this.next)?.kind === PacketKind.slice
+    const needsMore = packets < MAX_BLOCK_PACKETS && this.packetAt(this.next)?.kind === PacketKind.slice
     return needsMore ? MAX_BLOCK_PACKETS : packets
   }
 
@@ -68,19 +80,24 @@ export class ReorderBuffer {
   accept(number: number, packet: StreamPacket, isAuthentic: boolean): Arrival {
     if (!this.isMissing(number)) return 'duplicate'
     if (number < this.refetchEnd && !isAuthentic) return 'useless'
-    const {kind, payload} = packet
-    this.largestBytes = Math.max(this.largestBytes, payload.length)
-    this.learnSent(number + 1)
-    if (number !== this.expected) this.keepUntil = number + KEEP_AFTER_LOSS_PACKETS
+    this.noteArrival(number, 1, packet.payload.length)
     if (number >= this.next + this.capacity || (this.strict && number !== this.expected)) return 'early'
-
-    const mustCopy = !isAuthentic && number - this.next >= MAX_VIEW_DISTANCE
-    this.packets.put(number, mustCopy ? {kind, payload: Buffer.from(payload)} : packet)
-    for (let held = this.packets.at(this.expected); held; held = this.packets.at(this.expected)) {
-      this.expected++
-      if (held.kind !== PacketKind.slice) this.readyEnd = this.expected
-    }
+    this.hold(number, 1, isAuthentic ? packet : this.unpinned(number, packet))
     return 'kept'
+  }
+
+  /** Keeps the run as it is, if all of it is wanted. Otherwise each of its slices has to be offered to `accept`. */
+  acceptWhole(run: SliceRun): boolean {
+    const {packet, count, block} = run
+    if (packet < Math.max(this.expected, this.refetchEnd) || this.strict) return false
+    if (packet + count > this.next + windowPackets(this.windowBytes, Math.max(this.largestBytes, block.sliceBytes)))
+      return false
+    for (let number = packet; number < Math.min(packet + count, this.packets.end); number++) {
+      if (this.packets.at(number)) return false
+    }
+    this.noteArrival(packet, count, block.sliceBytes)
+    this.hold(packet, count, this.unpinned(packet, run))
+    return true
   }
 
   learnSent(sent: number): void {
@@ -97,7 +114,7 @@ export class ReorderBuffer {
     let isAuthentic = true
     for (const number of packets) {
       if (number === wanted) continue
-      const known = this.packets.at(number)
+      const known = this.packetAt(number)
       if (!known || known.payload.length > bytes.length) return 'useless'
       xorInto(bytes, known.payload)
       shape ^= shapeOf(known)
@@ -114,20 +131,25 @@ export class ReorderBuffer {
    * packets are missing again. `unreadable`: nor did it open when they had come under their own seals.
    */
   take(): Buffer | 'spoiled' | 'unreadable' {
-    const first = this.packets.at(this.next)!
-    if (first.kind === PacketKind.plain) return this.advance(1, first.payload)
+    const pieces: Buffer[] = []
+    let end = this.next
+    let kind: PacketKind
+    do {
+      const held = this.packets.at(end)!
+      pieces.push(held.payload)
+      end += countOf(held)
+      kind = lastKindOf(held)
+    } while (kind === PacketKind.slice)
 
-    const slices = [first.payload]
-    for (let last = first; last.kind === PacketKind.slice;) {
-      last = this.packets.at(this.next + slices.length)!
-      slices.push(last.payload)
+    const plaintext = kind === PacketKind.plain && pieces.length === 1 ? pieces[0] : this.opener.open(this.next, pieces)
+    if (plaintext) {
+      this.advanceTo(end)
+      return plaintext
     }
-    const plaintext = this.opener.open(this.next, slices)
-    if (plaintext) return this.advance(slices.length, plaintext)
     if (this.isRefetching) return 'unreadable'
-    this.refetchEnd = this.next + slices.length
+    this.refetchEnd = end
     this.expected = this.readyEnd = this.next
-    for (let number = this.next; number < this.refetchEnd; number++) this.packets.put(number, undefined)
+    for (let number = this.next; number < end; number++) this.packets.put(number, undefined)
     return 'spoiled'
   }
 
@@ -149,14 +171,45 @@ export class ReorderBuffer {
     return {horizon: end, holes}
   }
 
-  private advance(packets: number, plaintext: Buffer): Buffer {
-    this.next += packets
-    const repairsAreLikely = this.next < this.keepUntil && !this.strict
-    this.forgetBefore(repairsAreLikely ? this.next - REPAIR_SPAN_PACKETS : this.next)
-    return plaintext
+  private noteArrival(first: number, count: number, packetBytes: number): void {
+    this.largestBytes = Math.max(this.largestBytes, packetBytes)
+    this.learnSent(first + count)
+    if (first !== this.expected) this.keepUntil = first + KEEP_AFTER_LOSS_PACKETS
+  }
+
+  private unpinned<Piece extends Held>(number: number, piece: Piece): Piece {
+    return number - this.next < MAX_VIEW_DISTANCE ? piece : {...piece, payload: Buffer.from(piece.payload)}
+  }
+
+  private hold(first: number, count: number, piece: Held): void {
+    for (let number = first; number < first + count; number++) this.packets.put(number, piece)
+    for (let held = this.packets.at(this.expected); held; held = this.packets.at(this.expected)) {
+      this.expected += countOf(held)
+      if (lastKindOf(held) !== PacketKind.slice) this.readyEnd = this.expected
+    }
+  }
+
+  private packetAt(number: number): StreamPacket | undefined {
+    const held = this.packets.at(number)
+    return held && 'block' in held ? sliceAt(held, number) : held
+  }
+
+  private advanceTo(next: number): void {
+    this.next = next
+    const repairsAreLikely = next < this.keepUntil && !this.strict
+    this.forgetBefore(repairsAreLikely ? next - REPAIR_SPAN_PACKETS : next)
   }
 
   private isMissing(packet: number): boolean {
     return packet === this.expected || (packet > this.expected && !this.packets.at(packet))
   }
+}
+
+function countOf(held: Held): number {
+  return 'block' in held ? held.count : 1
+}
+
+function lastKindOf(held: Held): PacketKind {
+  if (!('block' in held)) return held.kind
+  return held.packet + held.count < blockEnd(held.block) ? PacketKind.slice : PacketKind.lastSlice
 }

@@ -4,8 +4,17 @@ import {BlockOpener} from '../../wire/crypto/block-seal.js'
 import type {Keyring} from '../../wire/crypto/keyring.js'
 import type {Instance} from '../../wire/fields.js'
 import type {BodyOf} from '../../wire/message.js'
-import {PacketKind, type Slice} from '../../wire/messages/blocks.js'
-import {ACK, type Data, LAPSE, NAK, type POLL, type Repair, type UnreliableData} from '../../wire/messages/delivery.js'
+import {PacketKind, sliceAt, type Slices, type StreamPacket} from '../../wire/messages/blocks.js'
+import {
+  ACK,
+  type Asking,
+  type Data,
+  LAPSE,
+  NAK,
+  type POLL,
+  type Repair,
+  type UnreliableData,
+} from '../../wire/messages/delivery.js'
 import {failureFor} from '../../wire/older-peers.js'
 import type {Start} from '../broker/receiver.js'
 import type {ReceptionCounts} from '../counters.js'
@@ -15,7 +24,7 @@ import type {DeliveryFailure} from '../receipt.js'
 import {type FailureRange, isSameFailure} from './dedup-state.js'
 import type {Dispatcher} from './dispatcher.js'
 import type {AckSink} from './pending-acks.js'
-import {type Arrival, ReorderBuffer} from './reorder-buffer.js'
+import {ReorderBuffer} from './reorder-buffer.js'
 
 /** An acknowledgement that was not asked for waits between this and twice this, to cover more. */
 const ACK_DELAY_MS = 8
@@ -96,19 +105,26 @@ export class StreamReceiver implements AckSink {
   }
 
   data(now: number, data: Data, viaGroup: boolean): void {
-    const opensHole = data.packet > this.buffer.highest
+    const {packet, payload} = data
+    const opensHole = packet > this.buffer.highest
     this.heardGroup ||= viaGroup
-    const arrival = this.buffer.accept(data.packet, {kind: PacketKind.plain, payload: data.payload}, true)
-    this.arrived(now, data, arrival, opensHole)
+    if (this.offer(packet, {kind: PacketKind.plain, payload}, true)) this.arrived(now, packet, data, opensHole)
   }
 
-  /** False if it is of no block that this broker has sealed on this stream. */
-  slice(now: number, slice: Slice, viaGroup: boolean): boolean {
-    if (!this.opener.verify(slice.block)) return false
-    const opensHole = slice.packet > this.buffer.highest
+  /** False if they are of no block that this broker has sealed on this stream. */
+  slices(now: number, slices: Slices, viaGroup: boolean): boolean {
+    if (!this.opener.verify(slices.block)) return false
+    const last = slices.packet + slices.count - 1
+    const opensHole = slices.packet > this.buffer.highest
     // Anybody can play a slice again, so only one that is news shows that the group is heard.
-    if (slice.packet >= this.buffer.highest) this.heardGroup ||= viaGroup
-    this.arrived(now, slice, this.buffer.accept(slice.packet, slice, false), opensHole)
+    if (last >= this.buffer.highest) this.heardGroup ||= viaGroup
+    let isNews = this.buffer.acceptWhole(slices)
+    if (!isNews) {
+      for (let packet = slices.packet; packet <= last; packet++) {
+        if (this.offer(packet, sliceAt(slices, packet), false)) isNews = true
+      }
+    }
+    if (isNews) this.arrived(now, last, slices, opensHole)
     return true
   }
 
@@ -210,10 +226,15 @@ export class StreamReceiver implements AckSink {
     return !this.dispatcher.pendingAcks.isFull && this.unnoted.length < MAX_UNNOTED_FAILURES
   }
 
-  private arrived(now: number, {packet, ask, spreadMs}: Data | Slice, arrival: Arrival, opensHole: boolean): void {
+  /** True if it tells of something new, even if there is no room for it. */
+  private offer(number: number, packet: StreamPacket, isAuthentic: boolean): boolean {
+    const arrival = this.buffer.accept(number, packet, isAuthentic)
     if (arrival === 'duplicate') this.context.counts.duplicatePackets++
     if (arrival === 'early') this.context.counts.earlyPacketsDropped++
-    if (arrival === 'duplicate' || arrival === 'useless') return
+    return arrival === 'kept' || arrival === 'early'
+  }
+
+  private arrived(now: number, packet: number, {ask, spreadMs}: Asking, opensHole: boolean): void {
     this.spreadMs = spreadMs
     if (ask) this.askedThrough = Math.max(this.askedThrough, packet)
     this.scheduleAck(now, ask || (opensHole && now >= this.nakAllowedAtMs))

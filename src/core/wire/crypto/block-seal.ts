@@ -23,6 +23,7 @@ const scratch = Buffer.allocUnsafe(MAX_BLOCK_BYTES)
 
 /** Valid until the next call. Undefined if they are more than a block. */
 function join(pieces: readonly Buffer[]): Buffer | undefined {
+  if (pieces.length === 1) return pieces[0]
   let bytes = 0
   for (const piece of pieces) {
     if (bytes + piece.length > scratch.length) return undefined

@@ -1,10 +1,10 @@
 import type {Counters, Counts} from '../../counters.js'
-import type {Origin, Protocol} from '../../io.js'
+import type {Protocol} from '../../io.js'
 import type {Address} from '../address.js'
 import {DROP_COUNTERS, WIRE_COUNTERS} from '../counters.js'
 import type {Instance} from '../fields.js'
 import {decodeMessage} from '../message.js'
-import {SLICE} from '../messages/blocks.js'
+import {readSlices, SLICE, type Slices, writeSlices} from '../messages/blocks.js'
 import {FINGERPRINT_AT, INSTANCE_AT} from './envelope.js'
 import type {Keyring} from './keyring.js'
 import {decodeNotice, describeMismatch, encodeNotice} from './mismatch.js'
@@ -56,36 +56,51 @@ export class DatagramGate {
     return this.signatures.isSlice(datagram, 0)
   }
 
-  /** Writes the datagram of an encoded slice into `target`. It takes SIGNATURE_BYTES more than the body. */
-  writeSlice(body: Uint8Array, target: Buffer, at: number): void {
-    target.set(this.signatures.slice, at)
-    target.set(body, at + SIGNATURE_BYTES)
-    this.wire.packetsSent++
-    this.wire.bytesSent += SIGNATURE_BYTES + body.length
+  /** Writes the run's datagrams in a row, and returns where they end. */
+  writeSlices(slices: Slices, target: Buffer, at: number): number {
+    const end = writeSlices(slices, this.signatures.slice, target, at)
+    this.wire.packetsSent += slices.count
+    this.wire.bytesSent += end - at
+    return end
   }
 
-  /** Takes one datagram, or several that the kernel has joined. Returns a mismatch notice if the sender is owed one. */
+  /**
+   * Takes one datagram, or several that the kernel has joined, which it may write to. Returns a mismatch notice if the
+   * sender is owed one.
+   */
   receive(now: number, bytes: Buffer, arrival: Arrival, target: Protocol): Buffer | undefined {
-    const {signatures} = this
-    const unproven = {instance: '', address: arrival.address, adapter: arrival.adapter, group: arrival.group}
     let notice: Buffer | undefined
-    let [at, count] = [0, 0]
+    let at = 0
+    let pieces = 0
     do {
-      const end = ++count < MAX_JOINED ? signatures.endOf(bytes, at) : bytes.length
-      if (signatures.isSlice(bytes, at))
-        this.receiveSlice(now, bytes.subarray(at + SIGNATURE_BYTES, end), unproven, target)
-      else notice = this.receiveSealed(now, bytes.subarray(at, end), arrival, target) ?? notice
-      at = end
-    } while (at < bytes.length)
-    this.wire.packetsJoined += count - 1
+      if (at > 0) this.wire.packetsJoined++
+      if (this.signatures.isSlice(bytes, at)) at = this.receiveSlices(now, bytes, at, arrival, target)
+      else {
+        const end = this.signatures.endOfEnvelope(bytes, at)
+        notice = this.receiveSealed(now, bytes.subarray(at, end), arrival, target) ?? notice
+        at = end
+      }
+    } while (at < bytes.length && ++pieces < MAX_JOINED)
     return notice
   }
 
-  private receiveSlice(now: number, bytes: Buffer, from: Origin, target: Protocol): void {
-    const body = SLICE.decode(bytes)
-    if (!body) return void this.drops.malformed++
-    this.wire.packetsReceived++
-    target.datagram(now, {type: SLICE, body}, from)
+  /** Returns where the next datagram begins. */
+  private receiveSlices(
+    now: number,
+    bytes: Buffer,
+    at: number,
+    {address, adapter, group}: Arrival,
+    target: Protocol,
+  ): number {
+    const read = readSlices(bytes, at + SIGNATURE_BYTES, SIGNATURE_BYTES)
+    if (!read) {
+      this.drops.malformed++
+      return bytes.length
+    }
+    this.wire.packetsReceived += read.slices.count
+    this.wire.packetsJoined += read.slices.count - 1
+    target.datagram(now, {type: SLICE, body: read.slices}, {instance: '', address, adapter, group})
+    return read.end
   }
 
   private receiveSealed(

@@ -1,6 +1,5 @@
 // A slice travels with no envelope: 0x53 | cluster id, inverted 4 | body. To release 0.1.0, which may overhear one,
 // that is another cluster's datagram. With the true id it would be another wire version, and draw a warning.
-import {sliceLength} from '../messages/blocks.js'
 import {HEADER_BYTES, TAG_BYTES} from './envelope.js'
 import {WIRE_VERSION} from './keyring.js'
 
@@ -26,15 +25,11 @@ export class Signatures {
   }
 
   /**
-   * Where the datagram at `at` ends. Receive offload joins datagrams, and Node does not say where. A slice shows its
+   * Where the envelope at `at` ends. Receive offload joins datagrams, and Node does not say where. A slice shows its
    * length; an envelope does not, and ends at the next signature. Ciphertext holds one by chance in one datagram of
    * 400 million, which is then lost like any other.
    */
-  endOf(bytes: Buffer, at: number): number {
-    if (this.isSlice(bytes, at)) {
-      const length = sliceLength(bytes, at + SIGNATURE_BYTES)
-      return length > 0 ? Math.min(bytes.length, at + SIGNATURE_BYTES + length) : bytes.length
-    }
+  endOfEnvelope(bytes: Buffer, at: number): number {
     const from = at + HEADER_BYTES + TAG_BYTES
     const nextEnvelope = bytes.indexOf(this.envelope, from)
     // Only the last of a joined run may be shorter than the others, and so of another kind.

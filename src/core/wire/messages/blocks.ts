@@ -1,5 +1,5 @@
 // Bulk data is sealed a block at a time (see crypto/block-seal.ts), and each packet carries one slice of a block.
-import {defineMessage} from '../message.js'
+import {defineMessage, type MessageType} from '../message.js'
 import {type Asking, askingFlags, MAX_PAYLOAD_BYTES, readAsk, readSpreadMs} from './delivery.js'
 
 /** A subscriber below this level cannot open blocks. */
@@ -47,10 +47,31 @@ export interface BlockHeader extends BlockLayout {
   readonly mac: number
 }
 
-/** Nothing in it is authentic until `block.mac` has been checked, and its payload not until the block has opened. */
-export interface Slice extends Asking, StreamPacket {
+/** Consecutive slices of one block. Bulk data moves in runs, so that its cost is by the block and not by the packet. */
+export interface SliceRun {
   readonly block: BlockHeader
+  /** The first of them. */
   readonly packet: number
+  readonly count: number
+  /** All their payloads, in a row. */
+  readonly payload: Buffer
+}
+
+/**
+ * Each slice of the run is one datagram, and only the last asks. Nothing here is authentic until `block.mac` has been
+ * checked, and the payload not until the block has opened.
+ */
+export interface Slices extends SliceRun, Asking {}
+
+/** The packet after the block's last. */
+export function blockEnd({first, bytes, sliceBytes}: BlockLayout): number {
+  return first + Math.ceil(bytes / sliceBytes)
+}
+
+export function sliceAt({block, packet, payload}: SliceRun, number: number): StreamPacket {
+  const at = (number - packet) * block.sliceBytes
+  const kind = number + 1 < blockEnd(block) ? PacketKind.slice : PacketKind.lastSlice
+  return {kind, payload: payload.subarray(at, at + block.sliceBytes)}
 }
 
 const FIRST_AT = 4
@@ -59,58 +80,117 @@ const SLICE_BYTES_AT = 12
 const MAC_AT = 14
 const INDEX_AT = MAC_AT + MAC_BYTES
 const FLAGS_AT = INDEX_AT + 1
-const HEAD_BYTES = FLAGS_AT + 1
+export const SLICE_HEAD_BYTES = FLAGS_AT + 1
 
-const scratch = Buffer.allocUnsafe(HEAD_BYTES + MAX_PAYLOAD_BYTES)
+const NO_PREFIX = Buffer.alloc(0)
+const scratch = Buffer.allocUnsafe(SLICE_HEAD_BYTES + MAX_PAYLOAD_BYTES)
 
-/** The length that the slice at `at` claims, with its head. Zero if there is no head, or it makes no sense. */
-export function sliceLength(bytes: Buffer, at: number): number {
-  if (bytes.length - at <= HEAD_BYTES) return 0
-  const blockBytes = bytes.readUInt16BE(at + BYTES_AT)
-  const sliceBytes = bytes.readUInt16BE(at + SLICE_BYTES_AT)
-  if (sliceBytes > MAX_PAYLOAD_BYTES || blockBytes > Math.min(MAX_BLOCK_BYTES, sliceBytes * MAX_BLOCK_PACKETS)) return 0
-  const rest = blockBytes - bytes[at + INDEX_AT]! * sliceBytes
-  return rest > 0 ? HEAD_BYTES + Math.min(rest, sliceBytes) : 0
+/** Writes the run's slices in a row, each after `prefix`, and returns where they end. */
+export function writeSlices(slices: Slices, prefix: Uint8Array, target: Buffer, start: number): number {
+  const {block, count, payload} = slices
+  const headAt = start + prefix.length
+  target.set(prefix, start)
+  target.writeUInt32BE(slices.stream, headAt)
+  target.writeUIntBE(block.first, headAt + FIRST_AT, 6)
+  target.writeUInt16BE(block.bytes, headAt + BYTES_AT)
+  target.writeUInt16BE(block.sliceBytes, headAt + SLICE_BYTES_AT)
+  target.writeUIntBE(block.mac, headAt + MAC_AT, MAC_BYTES)
+  target[headAt + FLAGS_AT] = askingFlags({...slices, ask: false})
+
+  // The payloads go to the end in one copy, and each then moves forward to its place: that allocates nothing.
+  const overhead = prefix.length + SLICE_HEAD_BYTES
+  const stride = overhead + block.sliceBytes
+  const payloadsAt = start + count * overhead
+  const end = payloadsAt + payload.length
+  target.set(payload, payloadsAt)
+  for (let index = 0; index < count; index++) {
+    const at = start + index * stride
+    const from = payloadsAt + index * block.sliceBytes
+    target.copyWithin(at, start, start + overhead)
+    target[at + prefix.length + INDEX_AT] = slices.packet - block.first + index
+    target.copyWithin(at + overhead, from, Math.min(end, from + block.sliceBytes))
+  }
+  target[headAt + (count - 1) * stride + FLAGS_AT] = askingFlags(slices)
+  return end
 }
 
-/** stream 4 | the block's first packet 6, bytes 2, slice size 2 and MAC 6 | index in the block 1 | flags 1 | payload */
-export const SLICE = defineMessage<Slice>({
+/**
+ * Reads the slice whose head is at `headAt`, and those after it that continue its run, each after a prefix. Their
+ * payloads are moved together, within `bytes`. Undefined if the first is cut short or makes no sense.
+ */
+export function readSlices(
+  bytes: Buffer,
+  headAt: number,
+  prefixBytes: number,
+): {slices: Slices; end: number} | undefined {
+  const payloadAt = headAt + SLICE_HEAD_BYTES
+  if (payloadAt >= bytes.length) return undefined
+  const blockBytes = bytes.readUInt16BE(headAt + BYTES_AT)
+  const sliceBytes = bytes.readUInt16BE(headAt + SLICE_BYTES_AT)
+  if (sliceBytes > MAX_PAYLOAD_BYTES || blockBytes > Math.min(MAX_BLOCK_BYTES, sliceBytes * MAX_BLOCK_PACKETS))
+    return undefined
+
+  const firstIndex = bytes[headAt + INDEX_AT]!
+  const macStart = bytes.readInt32LE(headAt + MAC_AT)
+  let count = 0
+  let filled = payloadAt
+  let end = headAt
+  let ask = false
+  for (let at = headAt; ; at = end + prefixBytes) {
+    const from = at + SLICE_HEAD_BYTES
+    const length = Math.min(sliceBytes, blockBytes - (firstIndex + count) * sliceBytes)
+    if (length <= 0 || from + length > bytes.length) break
+    if (bytes[at + INDEX_AT] !== firstIndex + count || bytes.readInt32LE(at + MAC_AT) !== macStart) break
+    ask ||= readAsk(bytes[at + FLAGS_AT]!)
+    end = from + length
+    if (count++ > 0) bytes.copyWithin(filled, from, end)
+    filled += length
+  }
+  if (count === 0) return undefined
+
+  const first = bytes.readUIntBE(headAt + FIRST_AT, 6)
+  const slices = {
+    stream: bytes.readUInt32BE(headAt),
+    block: {first, bytes: blockBytes, sliceBytes, mac: bytes.readUIntBE(headAt + MAC_AT, MAC_BYTES)},
+    packet: first + firstIndex,
+    count,
+    ask,
+    spreadMs: readSpreadMs(bytes[headAt + FLAGS_AT]!),
+    payload: bytes.subarray(payloadAt, filled),
+  }
+  return {slices, end}
+}
+
+/** The run's datagrams, one by one. */
+export function separate(slices: Slices): Slices[] {
+  return Array.from({length: slices.count}, (_, index) => {
+    const packet = slices.packet + index
+    const ask = slices.ask && index === slices.count - 1
+    return {...slices, packet, count: 1, ask, payload: sliceAt(slices, packet).payload}
+  })
+}
+
+/**
+ * stream 4 | the block's first packet 6, bytes 2, slice size 2 and MAC 6 | index in the block 1 | flags 1 | payload
+ *
+ * It travels with no envelope, so anybody may have sent it, and its origin names no instance. `Network.send` takes a
+ * whole run; this codec is for a single slice.
+ */
+export const SLICE = defineMessage<Slices>({
   code: 139,
   name: 'SLICE',
   bulk: true,
-  unsealed: true,
-  encode(slice) {
-    const {block, payload} = slice
-    scratch.writeUInt32BE(slice.stream, 0)
-    scratch.writeUIntBE(block.first, FIRST_AT, 6)
-    scratch.writeUInt16BE(block.bytes, BYTES_AT)
-    scratch.writeUInt16BE(block.sliceBytes, SLICE_BYTES_AT)
-    scratch.writeUIntBE(block.mac, MAC_AT, MAC_BYTES)
-    scratch[INDEX_AT] = slice.packet - block.first
-    scratch[FLAGS_AT] = askingFlags(slice)
-    scratch.set(payload, HEAD_BYTES)
-    return scratch.subarray(0, HEAD_BYTES + payload.length)
-  },
+  encode: (slice) => scratch.subarray(0, writeSlices(slice, NO_PREFIX, scratch, 0)),
   decode(bytes) {
-    if (bytes.length === 0 || sliceLength(bytes, 0) !== bytes.length) return undefined
-    const block = {
-      first: bytes.readUIntBE(FIRST_AT, 6),
-      bytes: bytes.readUInt16BE(BYTES_AT),
-      sliceBytes: bytes.readUInt16BE(SLICE_BYTES_AT),
-      mac: bytes.readUIntBE(MAC_AT, MAC_BYTES),
-    }
-    const index = bytes[INDEX_AT]!
-    return {
-      stream: bytes.readUInt32BE(0),
-      block,
-      packet: block.first + index,
-      ask: readAsk(bytes[FLAGS_AT]!),
-      spreadMs: readSpreadMs(bytes[FLAGS_AT]!),
-      kind: (index + 1) * block.sliceBytes < block.bytes ? PacketKind.slice : PacketKind.lastSlice,
-      payload: bytes.subarray(HEAD_BYTES),
-    }
+    // No second slice can follow a prefix as long as the input, so that is left as it is.
+    const read = readSlices(bytes, 0, bytes.length)
+    return read?.end === bytes.length ? read.slices : undefined
   },
 })
+
+export function isSlices(type: MessageType<unknown>, _body: unknown): _body is Slices {
+  return type === SLICE
+}
 
 /** What would ride in a DATA packet, while only slices flow: they have no seal to protect it. */
 export const RIDER = defineMessage<{readonly stream: number; readonly rider: Uint8Array}>({

@@ -15,14 +15,35 @@ export interface RepairStamp {
   readonly poll: number
 }
 
-export interface Packet extends StreamPacket {
-  /** The block that it is a slice of. */
-  readonly block: BlockHeader | undefined
-  /** The payload bytes of all packets before it. */
-  readonly offset: number
-  /** How many receivers it need not wait for. */
-  readonly slack: number
-  groupRepair: RepairStamp | undefined
+export class Packet implements StreamPacket {
+  groupRepair: RepairStamp | undefined = undefined
+
+  constructor(
+    /** The block that it is a slice of. */
+    readonly block: BlockHeader | undefined,
+    /** It lies in these bytes, with the packets that were closed with it. */
+    private readonly source: Buffer,
+    private readonly at: number,
+    private readonly payloadBytes: number,
+    /** The payload bytes of all packets before it. */
+    readonly offset: number,
+    /** How many receivers it need not wait for. */
+    readonly slack: number,
+  ) {}
+
+  get kind(): PacketKind {
+    if (!this.block) return PacketKind.plain
+    return this.at + this.payloadBytes < this.source.length ? PacketKind.slice : PacketKind.lastSlice
+  }
+
+  get payload(): Buffer {
+    return this.payloadOfRun(1)
+  }
+
+  /** Its payload and that of the slices after it, `count` in all. */
+  payloadOfRun(count: number): Buffer {
+    return this.source.subarray(this.at, this.at + count * this.payloadBytes)
+  }
 }
 
 /**
@@ -124,16 +145,7 @@ export class PacketLog {
 
   private push(bytes: Buffer, block: BlockHeader | undefined): void {
     for (let at = 0; at < bytes.length; at += this.payloadBytes) {
-      const end = at + this.payloadBytes
-      const sliceKind = end < bytes.length ? PacketKind.slice : PacketKind.lastSlice
-      this.packets.push({
-        kind: block ? sliceKind : PacketKind.plain,
-        payload: bytes.subarray(at, end),
-        block,
-        offset: this.closedBytes + at,
-        slack: this.tailSlack,
-        groupRepair: undefined,
-      })
+      this.packets.push(new Packet(block, bytes, at, this.payloadBytes, this.closedBytes + at, this.tailSlack))
     }
     this.closedBytes += bytes.length
   }

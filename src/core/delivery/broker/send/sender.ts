@@ -1,9 +1,18 @@
 import {xorInto} from '../../../util/xor.js'
 import type {Address} from '../../../wire/address.js'
-import {MAX_BLOCK_BYTES, MAX_BLOCK_PACKETS, PacketKind, RIDER, shapeOf, SLICE} from '../../../wire/messages/blocks.js'
+import {
+  blockEnd,
+  MAX_BLOCK_BYTES,
+  MAX_BLOCK_PACKETS,
+  PacketKind,
+  RIDER,
+  shapeOf,
+  SLICE,
+} from '../../../wire/messages/blocks.js'
 import {
   type Ack,
   DATA,
+  type Data,
   MAX_PAYLOAD_BYTES,
   MAX_SPREAD_MS,
   PACKET_OVERHEAD_BYTES,
@@ -28,6 +37,11 @@ const MAX_BLOCK_MS = 20
 /** After junk has spoiled a block, every packet gets its own seal for this long. */
 const BLOCK_PAUSE_MS = 10_000
 
+/** Packets that leave together for the first time: one of plaintext, or slices of one block. */
+interface Run extends Pick<Data, 'packet' | 'ask' | 'spreadMs' | 'rider'> {
+  readonly count: number
+}
+
 const combined = Buffer.alloc(MAX_PAYLOAD_BYTES)
 
 /** Gets a topic's packets to every window, in order and whole: through the group, by unicast, and by repair. */
@@ -48,8 +62,6 @@ export class Sender {
   private askedAt = 0
   private lastFreshAtMs = -Infinity
   private turn = 0
-  /** The last packet sent had more of its block behind it. */
-  private isMidBlock = false
   private allOpenBlocks = false
   private blocksPausedUntilMs: number | undefined
   private readonly groupRepairOf = (packet: number): RepairStamp | undefined => this.log.at(packet).groupRepair
@@ -66,8 +78,8 @@ export class Sender {
 
   /** The next packet for somebody is in the tail of the log, which sending it would close. */
   get isAtTail(): boolean {
-    const next = this.direct[this.turn]?.sent ?? this.groupSent
-    return next >= this.log.closedEnd
+    const {closedEnd} = this.log
+    return (this.group.length > 0 && this.groupSent >= closedEnd) || this.direct.some(({sent}) => sent >= closedEnd)
   }
 
   /** A joiner starts with the next packet, and until `arrange` it is not known whether it can open blocks. */
@@ -130,16 +142,14 @@ export class Sender {
     this.groupSent = Math.max(this.groupSent, floor)
   }
 
-  /** Sends one packet if any may go, and returns its payload's size. */
+  /** Sends one packet or one run of slices, if any may go, and returns the size of its payload. */
   sendOne(now: number): number {
     if (now >= (this.blocksPausedUntilMs ?? Infinity)) this.blocksPausedUntilMs = undefined
     const plan = this.repairs.takePersonal() ?? (this.repairDueAtMs() <= now ? this.repairs.takeCombined() : undefined)
     if (plan) return this.sendRepair(now, plan)
     const lanes = this.direct.length + 1
     for (let tried = 0; tried < lanes; tried++) {
-      // The slices of a block leave in a row, so that the kernel can take them in one piece.
-      this.turn = (this.turn + Number(!this.isMidBlock)) % lanes
-      this.isMidBlock = false
+      this.turn = (this.turn + 1) % lanes
       const window = this.direct[this.turn]
       const bytes = window ? this.sendDirect(window) : this.sendToGroup(now)
       if (bytes > 0) return bytes
@@ -196,35 +206,30 @@ export class Sender {
     const packet = this.groupSent
     if (this.group.length === 0 || packet >= this.log.end) return 0
     const source = this.log.at(packet)
-    const {slack, block} = source
+    const {slack} = source
     if (packet >= this.groupLimit || slack !== this.groupLimitSlack) this.measureGroup(slack)
     if (packet >= this.groupLimit) return 0
 
     const {context, spreadMs} = this
-    const ask = ++this.groupSent === this.log.end || this.groupSent - this.askedAt >= this.askEvery
+    const count = runLength(packet, source, this.groupLimit)
+    this.groupSent += count
+    const ask = this.groupSent === this.log.end || this.groupSent - this.askedAt >= this.askEvery
     if (ask) this.askedAt = this.groupSent
     this.lastFreshAtMs = now
-    const rider = !block || packet === block.first ? context.rider(now) : undefined
-    return this.sendFresh(context.policy.address!, packet, source, ask, spreadMs, rider)
+    return this.sendFresh(context.policy.address!, {packet, count, ask, spreadMs, rider: context.rider(now)})
   }
 
-  private sendFresh(
-    to: Address,
-    packet: number,
-    source: Packet,
-    ask: boolean,
-    spreadMs: number,
-    rider?: Uint8Array,
-  ): number {
+  private sendFresh(to: Address, {packet, count, ask, spreadMs, rider}: Run): number {
     const {stream, network, counts} = this.context
-    const {kind, payload, block} = source
+    const source = this.log.at(packet)
+    const {block} = source
+    const payload = source.payloadOfRun(count)
     if (block) {
       if (rider) network.send(to, RIDER, {stream, rider})
-      network.send(to, SLICE, {stream, block, packet, ask, spreadMs, kind, payload})
-      counts.slicePackets++
+      network.send(to, SLICE, {stream, block, packet, count, ask, spreadMs, payload})
+      counts.slicePackets += count
     } else network.send(to, DATA, {stream, packet, ask, spreadMs, rider, payload})
-    counts.dataPackets++
-    this.isMidBlock = kind === PacketKind.slice
+    counts.dataPackets += count
     return payload.length
   }
 
@@ -242,9 +247,10 @@ export class Sender {
   private sendDirect(window: Window): number {
     const packet = window.sent
     if (packet >= this.log.end || packet >= window.limit) return 0
-    const source = this.log.at(packet)
-    const ask = ++window.sent === this.log.end || window.sent % askInterval(window) === 0
-    return this.sendFresh(window.address, packet, source, ask, 0)
+    const count = runLength(packet, this.log.at(packet), window.limit)
+    window.sent += count
+    const ask = window.sent === this.log.end || window.sent % askInterval(window) < count
+    return this.sendFresh(window.address, {packet, count, ask, spreadMs: 0, rider: undefined})
   }
 
   private sendRepair(now: number, {packets, lacks}: RepairPlan): number {
@@ -280,6 +286,10 @@ export class Sender {
 
 function payloadBytesFor(maxBodyBytes: number): number {
   return Math.min(MAX_PAYLOAD_BYTES, maxBodyBytes - PACKET_OVERHEAD_BYTES)
+}
+
+function runLength(packet: number, {block}: Packet, limit: number): number {
+  return block ? Math.min(blockEnd(block), limit) - packet : 1
 }
 
 function askInterval({congestion, capacity}: Window): number {
