@@ -35,7 +35,7 @@ With --once, or without a terminal, it prints one plain frame; with --json, only
     const snapshot = await withClient(options, (client) => new ClusterFeed(client, options).readOnce())
     const health = judgeHealth(snapshot)
     this.respond(
-      {cluster: snapshot.cluster, ...health},
+      {cluster: snapshot.cluster, status: health.status, reasons: health.reasons},
       (_, {width}) => plainFrame(flags.stable ? maskSnapshot(snapshot) : snapshot, health, width),
       EXIT_BY_STATUS[health.status],
     )

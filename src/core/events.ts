@@ -11,6 +11,8 @@ export type Event = {
   readonly injected?: true
 } & (
   | {readonly type: 'joined' | 'left' | 'stalled' | 'recovered' | 'leader-changed'}
+  | {readonly type: 'tags-changed' | 'drained' | 'undrained' | 'retired'}
+  | {readonly type: 'service-failed' | 'service-recovered' | 'service-restarted'; readonly service: string}
   | {readonly type: 'failed'; readonly cause: FailureCause}
   | {
       readonly type: 'restarted'
@@ -46,4 +48,11 @@ export const EVENT_TYPES = [
   'topic-idle',
   'topic-live',
   'primary-changed',
+  'service-failed',
+  'service-recovered',
+  'service-restarted',
+  'tags-changed',
+  'drained',
+  'undrained',
+  'retired',
 ] as const satisfies readonly Event['type'][]

@@ -60,7 +60,7 @@ export interface Network {
   send<T>(to: Address, type: MessageType<T>, body: T, adapter?: number): void
   /** Bytes that the kernel has had no room for yet. Deadlines are read again when it falls to zero. */
   backlogBytes(): number
-  /** Joins are counted, so that parts can share a group. A process does not hear its own datagrams. */
+  /** Joins are counted, so that parts can share a group. A process does not hear its own multicast. */
   join(group: Address): void
   leave(group: Address): void
   connect(to: Address, listener: StreamListener): Stream

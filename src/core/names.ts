@@ -8,8 +8,8 @@ export function isName(text: string): boolean {
   return NAME.test(text)
 }
 
-/** Checks the name of a member, cluster or topic, and returns it. */
-export function checkName(kind: 'name' | 'cluster' | 'topic', text: string): string {
+/** Checks the name of a member, cluster, topic or service, and returns it. */
+export function checkName(kind: 'name' | 'cluster' | 'topic' | 'service', text: string): string {
   const limit = kind === 'topic' ? 'topicBytes' : 'nameBytes'
   checkLimit(limit, Buffer.byteLength(text), `The ${kind}'s length in bytes`, `Choose a shorter ${kind}.`)
   if (isName(text)) return text

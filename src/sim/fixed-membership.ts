@@ -29,7 +29,7 @@ export class FixedView {
       if (role === 'broker' && (this.broker?.name ?? name) === name) this.broker = peer
       this.changed()
     }
-    const self: Peer = {name, role, instance, address, topics, level, state: 'alive'}
+    const self: Peer = {name, role, instance, address, topics, level, tags: {}, state: 'alive'}
     list(self)
     const members = (): readonly Peer[] => (this.list ??= [...this.peers.values()])
     return {

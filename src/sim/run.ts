@@ -127,7 +127,8 @@ export class Run implements Network, BoundRun {
     for (const receiver of kind === 'multicast' ? world.listenersOf(to) : [world.runAt(to)]) {
       // Adapter N of every host is on network N.
       const theirs = receiver?.adapters[adapter]?.address
-      if (!receiver || receiver === this || !theirs || (kind === 'udp' && theirs !== to)) continue
+      if (!receiver || (receiver === this && kind === 'multicast') || !theirs || (kind === 'udp' && theirs !== to))
+        continue
       const origin = {instance: this.setup.instance, address, adapter, group: kind === 'multicast' ? to : undefined}
       for (let copies = world.links.copies(); copies > 0; copies--) {
         const transitMs = world.links.transit({from, to: hostOf(theirs), kind, message})

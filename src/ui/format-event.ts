@@ -6,6 +6,9 @@ const TONES: Partial<Record<ClusterEvent['type'], Tone>> = {
   recovered: 'good',
   'adapter-up': 'good',
   'topic-live': 'good',
+  'service-recovered': 'good',
+  'service-restarted': 'warning',
+  'service-failed': 'bad',
   restarted: 'warning',
   stalled: 'warning',
   'adapter-down': 'warning',
@@ -31,6 +34,7 @@ export function eventDetails(event: ClusterEvent): string {
   }
   if ('cause' in event) details.push(event.cause)
   if ('adapter' in event) details.push(event.adapter)
+  if ('service' in event) details.push(`service ${event.service}`)
   if ('topic' in event) details.push(`topic ${event.topic}`)
   if (event.injected) details.push('injected')
   return details.join(', ')

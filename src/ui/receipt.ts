@@ -1,10 +1,10 @@
-import type {DeliveryStatus, Missing, Receipt} from '../core/delivery/receipt.js'
+import type {DeliveryStatus, Missing, Receipt, Skipped} from '../core/delivery/receipt.js'
 import {byName} from '../core/names.js'
 import {formatBytes} from './bytes.js'
 import {type Column, type Display, renderTable} from './table.js'
 import {formatDuration, paint, plural, printable, type Tone} from './text.js'
 
-type Row = Missing | {readonly name: string; readonly reason: 'delivered'}
+type Row = Missing | Skipped | {readonly name: string; readonly reason: 'delivered'}
 
 const TONES: Record<DeliveryStatus, Tone | undefined> = {
   complete: 'good',
@@ -20,6 +20,7 @@ const DETAILS: Partial<Record<Row['reason'], string>> = {
   left: 'left before it had all',
   timeout: 'stopped acknowledging',
   pending: 'is still catching up',
+  drained: 'was skipped',
 }
 
 export const RECEIPT_COLUMNS: readonly Column<Row>[] = [
@@ -27,7 +28,8 @@ export const RECEIPT_COLUMNS: readonly Column<Row>[] = [
   {
     name: 'result',
     cell: ({reason}) => reason,
-    tone: ({reason}) => (reason === 'delivered' ? 'good' : reason === 'pending' ? 'warning' : 'bad'),
+    tone: ({reason}) =>
+      reason === 'delivered' ? 'good' : reason === 'pending' || reason === 'drained' ? 'warning' : 'bad',
   },
   {name: 'detail', cell: detail},
 ]
@@ -39,19 +41,23 @@ function detail(row: Row): string | undefined {
   return [row.exitCode !== null && `exit ${row.exitCode}`, lastLine].filter(Boolean).join(': ')
 }
 
-function summary({topic, status, messages, bytes, required, delivered, missing, elapsedMs}: Receipt): string {
+function summary({topic, status, messages, bytes, required, delivered, missing, skipped, elapsedMs}: Receipt): string {
   const what = `${plural(messages, 'message')} (${formatBytes(bytes)}) on ${printable(topic)}`
   const expected = delivered.length + missing.length
   if (status === 'sent') return `${what}, with no receipt asked for`
   if (status === 'unknown') return `${what}; the broker went away before it could say who has all of it`
-  if (expected === 0) return `${what}, which has no subscriber`
+  if (expected === 0) return `${what}, which has no subscriber${skipped.length > 0 ? ' that is not drained' : ''}`
   if (required === 0) return `${what} went without a receipt, and ${missing.length} expected could not get it`
   const share = required === expected ? '' : `, ${required} required,`
   return `${what} reached ${delivered.length} of ${plural(expected, 'subscriber')}${share} in ${formatDuration(elapsedMs)}`
 }
 
 export function renderReceipt(receipt: Receipt, display: Display): string {
-  const rows: Row[] = [...receipt.delivered.map((name) => ({name, reason: 'delivered' as const})), ...receipt.missing]
+  const rows: Row[] = [
+    ...receipt.delivered.map((name) => ({name, reason: 'delivered' as const})),
+    ...receipt.missing,
+    ...receipt.skipped,
+  ]
   rows.sort(byName)
   const table = rows.length > 0 ? [renderTable(RECEIPT_COLUMNS, rows, display)] : []
   // Whoever picks columns or drops the header is parsing the rows.

@@ -1,6 +1,7 @@
 // Limits of the protocol engines, met in the simulator.
 import {expect} from 'vitest'
 
+import {checkDrainReason, orderHosts} from '../../src/core/client/host-orders.js'
 import {checkConditions} from '../../src/core/client/verdicts/members.js'
 import {EVERYBODY} from '../../src/core/delivery/entries.js'
 import {Dispatcher} from '../../src/core/delivery/subscriber/dispatcher.js'
@@ -8,9 +9,11 @@ import {LIMITS} from '../../src/core/limits.js'
 import {View} from '../../src/core/membership/view/view.js'
 import {IGNORE} from '../../src/core/node/endpoint.js'
 import {call} from '../../src/core/node/rpc.js'
+import {checkDuties} from '../../src/core/roles/host.js'
 import {Settings} from '../../src/core/topics/broker/settings.js'
 import {SET_TOPIC} from '../../src/core/wire/messages/topic-admin.js'
 import {deliveryWorld, fileOf, reasons} from '../core/delivery/support.js'
+import {HostFleet, newService} from '../core/hosts/support.js'
 import {ringOf, settle} from '../core/membership/support.js'
 import {TOPIC, topicWorld} from '../support/topic-world.js'
 import {expectRefusal, textOf, thrownBy, times} from './harness.js'
@@ -140,7 +143,49 @@ function isClosedAfter(silentMs) {
 
 const publishFileNamed = (name) => deliveryWorld({subscribers: ['a']}).publish([fileOf(name, Buffer.of(1))])
 
+const servicesNamed = (count) => times(count, (n) => newService(`s${n}`))
+
+function outputSeen(output) {
+  const specFor = (later) => ({
+    name: 'app',
+    intervalMs: 1000,
+    failures: 1,
+    probe: {check: (done) => later(1, (now) => done(now, {status: 'critical', output}))},
+  })
+  const fleet = new HostFleet().start(2, () => ({services: [{name: 'app', specFor}]}))
+  return fleet.hosts.h1.role.membership.member('h2').host.services[0].output
+}
+
 export const ENGINE_CASES = {
+  servicesPerHost: {
+    at(limit) {
+      const fleet = new HostFleet().start(2, () => ({services: servicesNamed(limit)}))
+      const {services} = fleet.hosts.h1.role.membership.member('h2').host
+      expect(services.filter(({state}) => state === 'passing')).toHaveLength(limit)
+    },
+    past: (limit) =>
+      expectRefusal(
+        thrownBy(() => checkDuties({services: servicesNamed(limit + 1)})),
+        limit,
+      ),
+  },
+  serviceOutputBytes: {
+    at: (limit) => expect(outputSeen(textOf(limit))).toBe(textOf(limit)),
+    past: (limit) => expect(outputSeen(`!${textOf(limit)}`)).toBe(textOf(limit)),
+  },
+  drainReasonBytes: {
+    at(limit) {
+      const fleet = new HostFleet().start(1)
+      const order = {kind: 'drain', names: ['h1'], forMs: 1000, reason: textOf(limit)}
+      fleet.perform((endpoint, now, done) => orderHosts(endpoint, now, order, done))
+      expect(fleet.broker.role.parts.inventory.list().hosts[0].drain.reason).toBe(textOf(limit))
+    },
+    past: (limit) =>
+      expectRefusal(
+        thrownBy(() => checkDrainReason(textOf(limit + 1))),
+        limit,
+      ),
+  },
   members: {
     at(limit) {
       const {leader, newcomer} = joinAsNumber(limit)

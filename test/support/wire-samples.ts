@@ -61,6 +61,8 @@ function sampleOf(schema, random, texts = []) {
         return leaf(from, NUMBERS)
       case 'string':
         return leaf(from, [...TEXTS, ...ADDRESSES, ...texts])
+      case 'unknown':
+        return pick([null, {}, 1, {tags: {}, topics: ['news'], services: ['a']}, {untilWallMs: 2 ** 50, reason: ''}])
       case 'instance':
         return Buffer.from(some(() => random() * 256))
       default:

@@ -30,6 +30,7 @@ test("a receipt gives each subscriber one line, whatever a handler's stderr hold
     topic: 'config',
     status: 'partial',
     messages: 1,
+    skipped: [],
     bytes: 2048,
     required: 3,
     delivered: ['web2'],

@@ -56,5 +56,5 @@ export interface Consumer {
   file(now: number, file: IncomingFile): FileSink
   gap(now: number, gap: Gap): void
   /** True during work that has a time limit of its own, such as a handler. The broker waits past `ack-timeout` then. */
-  isWorking?(): boolean
+  isWorking?(topic: string): boolean
 }

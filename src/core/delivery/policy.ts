@@ -32,6 +32,7 @@ export interface TopicContext {
   policy: DeliveryPolicy
   /** Names that are expected and not registered. */
   absent(): readonly string[]
+  drained(): readonly string[]
   /** How far one outside the required share may fall behind. */
   stragglerBytes(): number
   rider(now: number): Uint8Array | undefined

@@ -8,6 +8,12 @@ export type DeliveryFailure = Refusal | {readonly reason: 'absent' | 'failed' | 
 export type Missing = {readonly name: string} & DeliveryFailure
 
 export type Share = {readonly percent: number} | {readonly count: number}
+/** A host that was not sent the publication. One that is `drained` does not count against it. */
+export interface Skipped {
+  readonly name: string
+  readonly reason: 'drained'
+}
+
 export type DeliveryStatus = 'complete' | 'partial' | 'undelivered' | 'unknown' | 'sent'
 
 /** Both lists are sorted by name. */
@@ -29,6 +35,7 @@ export interface Receipt extends Outcome {
   readonly topic: string
   readonly messages: number
   readonly bytes: number
+  readonly skipped: readonly Skipped[]
   readonly elapsedMs: number
 }
 

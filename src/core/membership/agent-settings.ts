@@ -1,5 +1,6 @@
 import type {InjectedRestart} from '../node/lifecycle.js'
 import type {Role} from '../wire/fields.js'
+import type {HostMeta} from '../wire/messages/host-fields.js'
 import type {Timing} from './timing.js'
 
 export interface AgentSettings {
@@ -8,6 +9,8 @@ export interface AgentSettings {
   readonly nameIsDefault: boolean
   readonly tags: Readonly<Record<string, string>>
   readonly topics: readonly string[]
+  /** Given for a member that runs `serve`. */
+  readonly host?: HostMeta
   readonly allowInject: boolean
   readonly timing: Timing
   readonly injectedRestart?: InjectedRestart

@@ -1,6 +1,8 @@
 import type {FailureCause} from '../events.js'
 import type {Address} from '../wire/address.js'
 import type {Instance, Role} from '../wire/fields.js'
+import type {HostMeta} from '../wire/messages/host-fields.js'
+import type {MemberMeta} from '../wire/messages/ring-fields.js'
 
 export type {AgentSettings} from './agent-settings.js'
 export type {Ring} from './ring.js'
@@ -17,6 +19,9 @@ export interface Peer {
   readonly level: number
   /** It is behind NAT: nothing reaches it at `address`, and its packets come from here. */
   readonly seenFrom?: Address
+  readonly tags: Readonly<Record<string, string>>
+  /** Set for a member that runs `serve`. */
+  readonly host?: HostMeta
 }
 
 export interface DepartedPeer extends Omit<Peer, 'state'> {
@@ -39,8 +44,8 @@ export interface Membership {
   level(): number
   /** The names of the members below that level, for `tooOldError`. */
   tooOld(level: number): readonly string[]
-  /** Called after anything above has changed, and after that change's events. */
-  onChange(listener: (now: number) => void): void
-  /** Tells the cluster of a change in this member's topics or keys. */
-  advertise(now: number, change: {readonly topics?: readonly string[]; readonly keys?: readonly string[]}): void
+  /** Called after anything above has changed, and after that change's events. `names` are all that changed, if known. */
+  onChange(listener: (now: number, names?: readonly string[]) => void): void
+  /** Tells the cluster of a change in what this member says of itself. */
+  advertise(now: number, change: Partial<Pick<MemberMeta, 'topics' | 'keys' | 'tags' | 'host'>>): void
 }

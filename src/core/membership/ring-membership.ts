@@ -1,11 +1,13 @@
 import type {Leaver} from '../node/lifecycle.js'
 import {lowestLevel, namesBelow} from '../wire/levels.js'
+import type {MemberList} from '../wire/messages/agent.js'
 import type {MemberEntry} from '../wire/messages/ring-fields.js'
 import type {DepartedPeer, Membership, Peer} from './api.js'
 import type {Ring} from './ring.js'
 import type {IsolationWatch} from './service/isolation.js'
+import {memberList} from './service/member-queries.js'
 import {bestAddress} from './transport/paths.js'
-import {levelOf} from './view/release.js'
+import {hostMetaOf, levelOf} from './view/release.js'
 import {isPresent, type View} from './view/view.js'
 
 /** Worked out only when asked for, since most members never ask. */
@@ -19,7 +21,7 @@ interface Digest {
 
 /** The ring, as the other engines see it. */
 export class RingMembership implements Membership, Leaver {
-  private readonly listeners: ((now: number) => void)[] = []
+  private readonly listeners: Parameters<Membership['onChange']>[0][] = []
   private latest: Digest | undefined
 
   constructor(
@@ -62,6 +64,12 @@ export class RingMembership implements Membership, Leaver {
     return broker && this.member(broker.name)
   }
 
+  /** What a client that asked this member would be told. Undefined until it has a ring. */
+  list(now: number): MemberList | undefined {
+    if (!this.isSettled()) return undefined
+    return {...memberList(now, this.ring.store, null), isolation: this.isolation.describe(now)}
+  }
+
   level(): number {
     return (this.digest.level ??= lowestLevel(this.members()))
   }
@@ -70,22 +78,21 @@ export class RingMembership implements Membership, Leaver {
     return namesBelow(level, this.members())
   }
 
-  onChange(listener: (now: number) => void): void {
+  onChange(listener: Parameters<Membership['onChange']>[0]): void {
     this.listeners.push(listener)
   }
 
   advertise(now: number, change: Parameters<Membership['advertise']>[1]): void {
-    const {report} = this.ring
-    const {topics = report.bulletin.topics, keys = report.bulletin.keys} = change
-    report.amend(now, {topics, keys})
+    const given = Object.entries(change).filter(([, value]) => value !== undefined)
+    this.ring.report.amend(now, Object.fromEntries(given))
   }
 
   leave(now: number, done: (now: number) => void): void {
     this.ring.leaving.leave(now, done)
   }
 
-  changed(now: number): void {
-    for (const listener of this.listeners) listener(now)
+  changed(now: number, names?: readonly string[]): void {
+    for (const listener of this.listeners) listener(now, names)
   }
 
   /** Ends an injected hold on PROCLAIM. */
@@ -110,6 +117,8 @@ export class RingMembership implements Membership, Leaver {
       topics: bulletin.topics,
       level: levelOf(entry),
       ...(bulletin.seenFrom && {seenFrom: bulletin.seenFrom}),
+      tags: entry.tags,
+      host: hostMetaOf(entry),
     }
   }
 }

@@ -25,12 +25,12 @@ export function attachAgent(
   lifecycle: Lifecycle,
 ): RingMembership {
   const {environment, network, clusterConfig, name, instance} = endpoint
-  const {role, tags, topics, nameIsDefault, timing, injectedRestart} = settings
+  const {role, tags, topics, host, nameIsDefault, timing, injectedRestart} = settings
   const heldUntilMs = startMs + (injectedRestart?.holdProclaimMs ?? 0)
   const self = firstEntry(
     startMs,
     {name, role, instance, tags, adapters: network.adapters, reborn: injectedRestart !== undefined},
-    {topics, keys: environment.keyring.fingerprints(), deaf: !clusterConfig.multicast},
+    {topics, host, keys: environment.keyring.fingerprints(), deaf: !clusterConfig.multicast},
   )
   const ring: Ring = new Ring(
     environment,
@@ -38,7 +38,6 @@ export function attachAgent(
     {
       stepped(now, events) {
         for (const event of events) endpoint.emit(now, injector.label(event))
-        membership.changed(now)
       },
       renamed: (numbered) => (endpoint.name = numbered),
       expelled: (failure) => lifecycle.exit(MusterError.from(failure)),
@@ -47,6 +46,9 @@ export function attachAgent(
   connectRing(endpoint, ring)
   const isolation = new IsolationWatch(endpoint, ring, timing)
   const membership = new RingMembership(ring, isolation, heldUntilMs > startMs)
+  ring.store.onStep((now, {earlier, view, changes}) =>
+    membership.changed(now, earlier === view ? undefined : changes.map(({before, after}) => (after ?? before)!.name)),
+  )
   if (heldUntilMs > startMs) endpoint.timers.at(heldUntilMs, (now) => membership.release(now))
   const injector = new Injector(endpoint, ring, settings, lifecycle)
   endpoint.add(new RosterKeeper(endpoint, startMs, ring, membership, timing))
@@ -63,6 +65,8 @@ function connectRing(endpoint: Endpoint, ring: Ring): void {
   endpoint.add(ring)
   for (const type of ring.transport.types) {
     endpoint.onDatagram(type, (now, body, from) => {
+      // A --peer may be this very member.
+      if (from.instance === endpoint.instance) return
       ring.awake(now)
       ring.transport.receive(now, {type, body}, from)
     })

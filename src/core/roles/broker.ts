@@ -1,11 +1,14 @@
 import type {Relay} from '../delivery/api.js'
 import {attachRelay} from '../delivery/broker/relay.js'
 import {TrafficMeter} from '../delivery/broker/traffic-meter.js'
+import {attachHostAdmin} from '../hosts/admin.js'
+import {Inventory} from '../hosts/inventory.js'
 import {Poller} from '../liveness/poller.js'
 import {TopicMonitor} from '../liveness/topic-monitor.js'
 import type {Membership} from '../membership/api.js'
 import type {Endpoint} from '../node/endpoint.js'
 import type {Leaver} from '../node/lifecycle.js'
+import {RecordReplicator, type RecordStore} from '../records/replicator.js'
 import {attachTopicAdmin, summaries} from '../topics/broker/admin.js'
 import {TopicDirectory} from '../topics/broker/directory.js'
 import {OpenTopics} from '../topics/broker/open-topics.js'
@@ -20,12 +23,16 @@ import type {Summary} from '../wire/messages/topic-admin.js'
 export interface BrokerOptions {
   /** Without one, attributes and bans last only while some broker runs. */
   readonly store?: SettingsStore
+  /** The same for the inventory. */
+  readonly recordStore?: RecordStore
 }
 
 export interface Broker extends Leaver {
   readonly directory: TopicDirectory
   readonly poller: Poller
   readonly relay: Relay
+  readonly records: RecordReplicator
+  readonly inventory: Inventory
   /** Empty while this broker does not serve. */
   summaries(now: number): readonly Summary[]
 }
@@ -34,11 +41,16 @@ export function attachBroker(
   endpoint: Endpoint,
   startMs: number,
   membership: Membership,
-  {store}: BrokerOptions = {},
+  {store, recordStore}: BrokerOptions = {},
 ): Broker {
   const settings = (): Settings => replicator.current
   const openTopics = new OpenTopics(endpoint, settings)
-  const directory = new TopicDirectory(endpoint, membership, settings, openTopics, new TopicEvents(endpoint))
+  const records = new RecordReplicator(endpoint, startMs, membership, recordStore)
+  const inventory = new Inventory(endpoint, startMs, membership, records)
+  const events = new TopicEvents(endpoint)
+  const directory = new TopicDirectory(endpoint, membership, settings, openTopics, events, inventory)
+  inventory.onChange((now) => directory.inventoryChanged(now))
+  attachHostAdmin(endpoint, membership, records, inventory)
   // First of all listeners: a restarted subscriber's old instance must be gone before the new one is admitted.
   membership.onChange((now) => directory.membershipChanged(now))
   const replicator = new SettingsReplicator(endpoint, membership, store, (now) => {
@@ -61,5 +73,13 @@ export function attachBroker(
   attachTopicAdmin(endpoint, parts)
   // Put off, so that whatever the caller attaches next hears of the start of serving.
   endpoint.timers.at(startMs, (now) => directory.membershipChanged(now))
-  return {directory, poller, relay, summaries: (now) => summaries(now, parts), leave: (now, done) => done(now)}
+  return {
+    directory,
+    poller,
+    relay,
+    records,
+    inventory,
+    summaries: (now) => summaries(now, parts),
+    leave: (now, done) => records.flush(now, done),
+  }
 }

@@ -16,6 +16,7 @@ export interface SubscriberOptions extends RegistrationOptions {
 
 export interface Subscriber extends Leaver {
   readonly topics: SubscribedTopics
+  setTopics(now: number, topics: readonly string[]): void
 }
 
 export function checkTopics(topics: readonly string[]): void {
@@ -36,8 +37,12 @@ export function attachSubscriber(
   lifecycle: Lifecycle,
   options: SubscriberOptions,
 ): Subscriber {
-  checkTopics(options.topics)
+  if (!options.isHost) checkTopics(options.topics)
   const registration = new RegistrationClient(endpoint, now, membership, lifecycle, options)
   attachReception(endpoint, registration.subscriptions, options.consumer, attachResponder(endpoint, registration))
-  return {topics: registration.subscriptions, leave: (at, done) => registration.leave(at, done)}
+  return {
+    topics: registration.subscriptions,
+    setTopics: (at, topics) => registration.setTopics(at, topics),
+    leave: (at, done) => registration.leave(at, done),
+  }
 }

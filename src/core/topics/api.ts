@@ -19,6 +19,7 @@ export interface DirectoryListener {
   /** Aim nothing new at it, and call `finished` once what is in flight is complete. `gone` with `left` follows. */
   leaving?(now: number, subscription: Subscription, finished: (now: number) => void): void
   gone?(now: number, subscription: Subscription, reason: 'left' | 'failed' | 'restarted' | 'evicted'): void
+  inventoryChanged?(now: number): void
   attributesChanged?(now: number, topic: string): void
   /** When serving stops (another broker is the active one), every subscription is dropped without a `gone`. */
   servingChanged?(now: number): void
@@ -31,8 +32,10 @@ export interface Directory {
   attributes(topic: string): DeliveryPolicy
   /** Those registered and not leaving. */
   subscribers(topic: string): readonly Subscription[]
-  /** Names that are expected but not registered: failed and not forgotten, or in the ring and yet to register. */
+  /** Names that are expected but not registered: in the inventory, failed and not forgotten, or in the ring and yet to register. */
   absent(topic: string): readonly string[]
+  /** The drained hosts of the topic, registered or not. Nothing is aimed at them, and they are never absent. */
+  drained(topic: string): readonly string[]
   refusePublisher(topic: string, name: string): MusterError | undefined
   watch(listener: DirectoryListener): void
 }

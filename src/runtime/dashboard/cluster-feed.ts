@@ -1,10 +1,13 @@
 import {setTimeout as sleep} from 'node:timers/promises'
 
+import {askKeeper, keepersIn} from '../../core/client/ask-keeper.js'
 import {Missing} from '../../core/client/verdicts/missing.js'
 import {MusterError} from '../../core/errors.js'
 import {BoundedMap} from '../../core/util/bounded-map.js'
 import type {Address} from '../../core/wire/address.js'
 import {type MemberList, MEMBERS, ROSTER} from '../../core/wire/messages/agent.js'
+import type {InventoryListing} from '../../core/wire/messages/host-fields.js'
+import {INVENTORY} from '../../core/wire/messages/hosts.js'
 import {LIST_TOPICS, type Summary} from '../../core/wire/messages/topic-admin.js'
 import type {Client} from '../client.js'
 import type {ClusterEvent} from '../event-record.js'
@@ -29,6 +32,7 @@ export interface FeedOptions extends ClusterOptions {
 export class ClusterFeed implements Feed {
   private readonly memberList = new Inquiry<MemberList>(() => this.askSource())
   private readonly topics = new Inquiry<readonly TopicReading[]>((last) => this.askTopics(last))
+  private readonly inventory = new Inquiry(() => this.askInventory(this.memberList.read().value))
   private readonly roster = new Inquiry(() => this.askRoster())
   private readonly listeners = new Set<() => void>()
   private readonly absences: Missing
@@ -52,6 +56,7 @@ export class ClusterFeed implements Feed {
       memberList: this.memberList.read(),
       missing: this.missing,
       topics: this.topics.read(),
+      inventory: this.inventory.read(),
       roster: this.roster.read(),
       events: [...this.eventsById.values()].reverse(),
     }
@@ -68,6 +73,7 @@ export class ClusterFeed implements Feed {
     const memberList = await this.client.askMemberList()
     if (memberList.broker)
       await this.topics.refresh(async () => this.withRates(await this.client.askBroker(LIST_TOPICS, {})))
+    await this.inventory.refresh(() => this.askInventory(memberList))
     return {
       ...this.snapshot(),
       memberList: {value: memberList, agoMs: 0},
@@ -81,7 +87,9 @@ export class ClusterFeed implements Feed {
     const ticker = setInterval(this.changed, TICK_MS)
     try {
       await Promise.all([
-        ...[this.memberList, this.topics, this.roster].map((inquiry) => inquiry.repeat(signal, this.changed)),
+        ...[this.memberList, this.topics, this.inventory, this.roster].map((inquiry) =>
+          inquiry.repeat(signal, this.changed),
+        ),
         this.followEvents(signal),
       ])
     } finally {
@@ -94,6 +102,7 @@ export class ClusterFeed implements Feed {
       this.record(event)
       this.memberList.hurry()
       this.topics.hurry()
+      this.inventory.hurry()
       this.changed()
     }
     while (!signal.aborted) {
@@ -126,7 +135,7 @@ export class ClusterFeed implements Feed {
       const memberList = await this.client.call(this.source, MEMBERS, {adapter: null}, ANSWER_MS)
       this.missing = this.absences.after(monotonicMs(), memberList)
       if (memberList.broker !== this.memberList.read().value?.broker)
-        for (const next of [this.topics, this.roster]) next.hurry()
+        for (const next of [this.topics, this.inventory, this.roster]) next.hurry()
       return memberList
     } catch (error) {
       this.lostSource = this.source
@@ -153,6 +162,13 @@ export class ClusterFeed implements Feed {
       ...topic,
       rates: [...(earlier.get(topic.topic) ?? []), ...(isDue ? [topic.bytesPerSecond] : [])].slice(-RATES_KEPT),
     }))
+  }
+
+  private async askInventory(memberList: MemberList | undefined): Promise<InventoryListing | undefined> {
+    if (!memberList || keepersIn(memberList).length === 0) return undefined
+    const {client} = this
+    const request = {type: INVENTORY, question: {}, timeoutMs: ANSWER_MS}
+    return client.perform((now, done) => askKeeper(client.endpoint, now, memberList, request, done))
   }
 
   private async askRoster(): Promise<Snapshot['roster']['value']> {

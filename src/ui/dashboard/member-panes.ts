@@ -1,4 +1,4 @@
-import {restartedRecently} from '../../core/client/verdicts/health.js'
+import {restartedRecently} from '../../core/client/verdicts/problems.js'
 import {byName} from '../../core/names.js'
 import type {MemberList, RosterLists} from '../../core/wire/messages/agent.js'
 import type {Snapshot} from '../../runtime/dashboard/snapshot.js'

@@ -1,4 +1,4 @@
-import {isDead, lacksQuorum, NOTABLE_LOSS} from '../../core/client/verdicts/health.js'
+import {isDead, lacksQuorum, NOTABLE_LOSS} from '../../core/client/verdicts/problems.js'
 import type {Snapshot, TopicReading} from '../../runtime/dashboard/snapshot.js'
 import {formatBytes} from '../bytes.js'
 import {type Span, span} from './line.js'

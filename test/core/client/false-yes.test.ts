@@ -56,13 +56,13 @@ describe('a member that may be cut off from the rest', () => {
     net.world.dns.set('seed', hosts[0])
     const {address} = net.agent('a', {multicast: false, peers: ['seed:7421']})
     const client = net.newClient({multicast: false, peers: [address]})
-    expect(net.health(client)).toEqual({status: 'warning', reasons: ['a has never had an answer from seed:7421']})
+    expect(net.health(client)).toMatchObject({status: 'warning', reasons: ['a has never had an answer from seed:7421']})
     expect(monitoringStatus(net.run(listMembers, {}, client), {})).toBe('warning')
     const seed = net.agent('seed', {multicast: false, hosts})
-    expect(net.health(client)).toEqual({status: 'ok', reasons: ['2 members alive']})
+    expect(net.health(client)).toMatchObject({status: 'ok', reasons: ['2 members alive']})
     seed.act((now, role) => role.leave(now))
     net.world.runFor(2000)
-    expect(net.health(client)).toEqual({status: 'ok', reasons: ['1 member alive']})
+    expect(net.health(client)).toMatchObject({status: 'ok', reasons: ['1 member alive']})
   })
 
   test('is well if it is its own only peer', () => {
@@ -78,7 +78,7 @@ describe('a member that may be cut off from the rest', () => {
     for (const name of ['a', 'b']) net.agent(name)
     const strays = ['x', 'y'].slice(0, count).map((name) => net.agent(name, {keys}))
     net.world.runFor(count === 1 ? 0 : 2000)
-    expect(net.health(net.newClient({keys}))).toEqual({
+    expect(net.health(net.newClient({keys}))).toMatchObject({
       status: 'warning',
       reasons: ['x hears a process with another key'],
     })

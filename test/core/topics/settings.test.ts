@@ -2,9 +2,9 @@ import fc from 'fast-check'
 import {describe, expect, test} from 'vitest'
 
 import {LIMITS} from '../../../src/core/limits.js'
+import {matches} from '../../../src/core/name-lists.js'
 import {ATTRIBUTES, checkAttribute} from '../../../src/core/topics/attributes.js'
 import {Settings} from '../../../src/core/topics/broker/settings.js'
-import {matches} from '../../../src/core/name-lists.js'
 import {GET_TOPIC, SET_TOPIC} from '../../../src/core/wire/messages/topic-admin.js'
 import {eventsOf, TOPIC, topicWorld} from '../../support/topic-world.js'
 

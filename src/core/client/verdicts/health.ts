@@ -1,12 +1,13 @@
-import {formatDuration, listNames, plural} from '../../util/words.js'
+import {byName} from '../../names.js'
+import {formatDuration, plural} from '../../util/words.js'
 import type {MemberList} from '../../wire/messages/agent.js'
+import type {InventoryListing} from '../../wire/messages/host-fields.js'
 import type {Summary} from '../../wire/messages/topic-admin.js'
+import {keepersIn} from '../ask-keeper.js'
+import {type Choice, choose} from '../choice.js'
+import {describeHosts, type HostStatus, unknownHost} from './hosts.js'
+import {findProblems, type Problem} from './problems.js'
 import type {Status} from './status.js'
-
-/** A restart this recent keeps the cluster from being called well. */
-export const RECENT_RESTART_MS = 60_000
-const LOOPING_RESTARTS = 3
-export const NOTABLE_LOSS = 0.1
 
 /** The last answer to a question that is asked again and again. */
 export interface Reading<Value> {
@@ -22,109 +23,76 @@ export interface Observations {
   /** Names that should be there, and that the member list has neither as members nor as failed. */
   readonly missing: readonly string[]
   readonly topics: Reading<readonly Summary[]>
+  /** Left out where nobody keeps one. */
+  readonly inventory?: Reading<InventoryListing>
 }
 
 export interface Health {
   readonly status: Status | 'unknown'
   /** Worst first; with `ok`, what is well. */
   readonly reasons: readonly string[]
+  /** The chosen ones, by name. */
+  readonly hosts: readonly HostStatus[]
 }
 
-type Problem = readonly [severity: 'warning' | 'critical', reason: string]
-
-export function restartedRecently({restartsAgoMs}: {readonly restartsAgoMs: readonly number[]}): boolean {
-  return restartsAgoMs.some((agoMs) => agoMs < RECENT_RESTART_MS)
-}
-
-function keepsRestarting({restartsAgoMs}: {readonly restartsAgoMs: readonly number[]}): boolean {
-  return restartsAgoMs.filter((agoMs) => agoMs < RECENT_RESTART_MS).length >= LOOPING_RESTARTS
-}
-
-/** Somebody should be listening, and nobody answers. */
-export function isDead({status, subscribers, absent}: Summary): boolean {
-  return status === 'idle' && subscribers.length + absent.length > 0
-}
-
-/** Fewer listen than the topic's quorum. The last poll may have been a probe that asked for fewer still. */
-export function lacksQuorum({status, quorum, subscribers, lastPoll}: Summary): boolean {
-  if (status === 'idle') return false
-  return subscribers.length < quorum || (lastPoll !== null && lastPoll.responders < Math.min(quorum, lastPoll.quorum))
-}
-
-/** Whether all is well. Says `ok` only on fresh answers from both a member and, if there is one, the broker. */
-export function judgeHealth(observations: Observations): Health {
-  const {memberList, topics} = observations
-  if (!memberList.value) return {status: 'unknown', reasons: [memberList.stale ?? 'Looking for a member…']}
-  const {from, members, broker} = memberList.value
+/**
+ * Whether all is well with the chosen hosts: `critical` when none is healthy. It says `ok` only on fresh answers from a
+ * member, from a keeper of the inventory and from the broker, as far as there are any.
+ *
+ * With no choice, a cluster without hosts is graded as the dashboard of 0.1.0 did, since scripts go by its exit status:
+ * there any failure is `critical`, and a recent restart or an unused topic is a warning.
+ */
+export function judgeHealth(observations: Observations, choice?: Choice): Health {
+  const {memberList, topics, inventory} = observations
+  if (!memberList.value) return {status: 'unknown', reasons: [memberList.stale ?? 'Looking for a member…'], hosts: []}
+  const list = memberList.value
+  const {hosts: known, unknown} = choose(describeHosts(list, inventory?.value), choice ?? {})
+  const hosts = [...known, ...unknown.map(unknownHost)].sort(byName)
+  const verdict = (status: Health['status'], ...reasons: string[]): Health => ({status, reasons, hosts})
   if (memberList.stale) {
-    const reason = `No answer from ${from} for ${formatDuration(memberList.agoMs)}; looking for another member`
-    return {status: 'unknown', reasons: [reason]}
+    return verdict(
+      'unknown',
+      `No answer from ${list.from} for ${formatDuration(memberList.agoMs)}; looking for another member`,
+    )
   }
-  const known = topics.stale ? [] : (topics.value ?? [])
-  const problems = [
-    ...memberProblems(memberList.value, observations.missing),
-    ...brokerProblems(memberList.value, topics),
-    ...topicProblems(memberList.value, known),
-  ]
-  const [critical, warnings] = [reasonsOf(problems, 'critical'), reasonsOf(problems, 'warning')]
-  if (critical.length > 0) return {status: 'critical', reasons: [...critical, ...warnings]}
-  if (warnings.length > 0) return {status: 'warning', reasons: warnings}
-  if (broker && !topics.value) return {status: 'unknown', reasons: [`Asking the broker, ${broker}…`]}
 
-  const reasons = [`${plural(members.length, 'member')} alive`]
-  const live = known.filter(({status}) => status === 'live').length
-  if (broker) reasons.push(`${live} of ${plural(known.length, 'topic')} live`)
-  return {status: 'ok', reasons}
+  const hasHosts = Boolean(inventory?.value?.hosts.length) || [...list.members, ...list.departed].some(({host}) => host)
+  const isProcessView = !choice && !hasHosts
+  const concerned = hosts.filter(({state}) => state !== 'drained')
+  const problems = findProblems(observations, list, {concerned, unknown, isProcessView})
+  const reasons = [...reasonsOf(problems, 'critical'), ...reasonsOf(problems, 'warning')]
+  const isCritical = isProcessView
+    ? problems.some(([severity]) => severity === 'critical')
+    : concerned.length > 0 && !concerned.some(({state}) => state === 'healthy')
+  if (hosts.length === 0) return verdict('critical', 'no host matches', ...reasons)
+  if (reasons.length > 0) return verdict(isCritical ? 'critical' : 'warning', ...reasons)
+  if (list.broker && !topics.value && !topics.stale) return verdict('unknown', `Asking the broker, ${list.broker}…`)
+  if (keepersIn(list).length > 0 && (!inventory?.value || inventory.stale)) {
+    return verdict(
+      'unknown',
+      inventory?.stale ? `The inventory is not known: ${inventory.stale}` : 'Asking for the inventory…',
+    )
+  }
+  return verdict('ok', ...(isProcessView ? wellProcesses(list, topics.value ?? []) : wellHosts(hosts, concerned)))
 }
 
 function reasonsOf(problems: readonly Problem[], wanted: Problem[0]): string[] {
   return problems.filter(([severity]) => severity === wanted).map(([, reason]) => reason)
 }
 
-/** One problem about all of these, or none if there are none. */
-function about(
-  severity: Problem[0],
-  subjects: readonly (string | {readonly name: string})[],
-  say: (names: string) => string,
-): Problem[] {
-  const named = subjects.map((subject) => (typeof subject === 'string' ? {name: subject} : subject))
-  named.sort((a, b) => a.name.localeCompare(b.name, 'en'))
-  return named.length > 0 ? [[severity, say(listNames(named))]] : []
-}
-
-function memberProblems({members, departed, isolation}: MemberList, missing: readonly string[]): Problem[] {
-  const failed = departed.filter(({cause}) => cause !== 'left')
-  const stalled = members.filter(({state}) => state === 'stalled')
-  const restarted = members.filter((member) => restartedRecently(member) && !keepsRestarting(member))
-  const unplugged = members.filter(({adapters}) => adapters.some(({up}) => !up))
+function wellProcesses({members, broker}: MemberList, topics: readonly Summary[]): string[] {
+  const live = topics.filter(({status}) => status === 'live').length
   return [
-    ...about('critical', failed, (names) => `${names} failed`),
-    ...about('critical', missing, (names) => `${names} missing`),
-    ...(isolation ? [['warning', isolation] as const] : []),
-    ...about('warning', stalled, (names) => `${names} stalled`),
-    ...about('warning', members.filter(keepsRestarting), (names) => `${names} restarting again and again`),
-    ...about('warning', restarted, (names) => `${names} just restarted`),
-    ...about('warning', unplugged, (names) => `adapter down at ${names}`),
+    `${plural(members.length, 'member')} alive`,
+    ...(broker ? [`${live} of ${plural(topics.length, 'topic')} live`] : []),
   ]
 }
 
-function brokerProblems({members, broker}: MemberList, topics: Observations['topics']): Problem[] {
-  if (broker) return topics.stale ? [['critical', `no answer from the broker, ${broker}`]] : []
-  return members.some(({role}) => role === 'subscriber') ? [['critical', 'no broker']] : []
-}
-
-function topicProblems({departed}: MemberList, topics: readonly Summary[]): Problem[] {
-  const where = (holds: (topic: Summary) => boolean): string[] => topics.filter(holds).map(({topic}) => topic)
-  const failed = new Set(departed.filter(({cause}) => cause !== 'left').map(({name}) => name))
-  const absent = topics.flatMap((topic) => topic.absent).filter((name) => !failed.has(name))
-  const unused = where((topic) => topic.status === 'idle' && !isDead(topic))
-  const lossy = topics.flatMap(({subscribers}) => subscribers.filter(({loss}) => loss >= NOTABLE_LOSS))
+function wellHosts(hosts: readonly HostStatus[], concerned: readonly HostStatus[]): string[] {
+  const services = concerned.flatMap((host) => host.services).length
   return [
-    ...topics.flatMap(({topic, cutOff}) => about('critical', cutOff, (names) => `${names} cut off from ${topic}`)),
-    ...about('critical', where(isDead), (names) => `nobody answers on ${names}`),
-    ...about('warning', absent, (names) => `${names} not subscribed`),
-    ...about('warning', unused, (names) => `no subscriber on ${names}`),
-    ...about('warning', where(lacksQuorum), (names) => `below quorum on ${names}`),
-    ...about('warning', lossy, (names) => `packet loss at ${names}`),
+    `${plural(concerned.length, 'host')} healthy`,
+    ...(services > 0 ? [`${plural(services, 'service')} passing`] : []),
+    ...(hosts.length > concerned.length ? [`${hosts.length - concerned.length} drained`] : []),
   ]
 }

@@ -18,6 +18,7 @@ export class ReceiverTable {
   private readonly missed = new BoundedMap<string, {readonly from: number; readonly inOrder: boolean}>(LIMITS.members)
   private servedList: readonly Receiver[] | undefined = []
   private leaverList: readonly Receiver[] = []
+  private excludedList: readonly Receiver[] = []
   private latestRecipients: RecipientSet | undefined
   private absentNames = ''
   private absentFreshUntilMs = -Infinity
@@ -36,6 +37,12 @@ export class ReceiverTable {
   get leavers(): readonly Receiver[] {
     if (!this.servedList) this.arrange()
     return this.leaverList
+  }
+
+  /** Those that no new message is for: the leavers and the drained. */
+  get excluded(): readonly Receiver[] {
+    if (!this.servedList) this.arrange()
+    return this.excludedList
   }
 
   all(): Iterable<Receiver> {
@@ -114,14 +121,18 @@ export class ReceiverTable {
 
     this.absentNames = absentNames
     for (const name of absent) this.noteMissed(name, this.inflight.sequence, false)
-    const cutOff = [...this.all()].filter(({state}) => state === 'cut-off')
+    const drained = new Set(this.context.drained())
+    const cutOff = [...this.all()].filter(({state, name}) => state === 'cut-off' && !drained.has(name))
     return (this.latestRecipients = {
-      present: this.served.filter(({leaving}) => !leaving).map(({info: {name, instance}}) => ({name, instance})),
+      present: this.served
+        .filter(({leaving, name}) => !leaving && !drained.has(name))
+        .map(({info: {name, instance}}) => ({name, instance})),
       missing: [
         ...absent.map((name) => ({name, reason: 'absent' as const})),
         ...cutOff.map(({name}) => ({name, reason: 'timeout' as const})),
       ],
       require: this.context.policy.require,
+      drained: drained.size > 0 ? [...drained] : undefined,
     })
   }
 
@@ -138,7 +149,9 @@ export class ReceiverTable {
       served.reduce((least, {info}) => Math.min(least, info.maxBodyBytes), Infinity),
       served.every(({info}) => info.level >= BLOCKS_LEVEL),
     )
+    const drained = new Set(this.context.drained())
     this.leaverList = served.filter(({leaving}) => leaving)
+    this.excludedList = served.filter(({leaving, name}) => leaving || drained.has(name))
     return (this.servedList = served)
   }
 }

@@ -74,6 +74,9 @@ class BrokerRelay implements Relay, Tickable {
         topic.table.changed()
         this.wake(topic)
       },
+      inventoryChanged: () => {
+        for (const topic of this.topics.values()) this.wake(topic).table.changed()
+      },
       servingChanged: (now) => (directory.isServing() ? this.beginServing(now) : this.stopServing()),
     })
   }
@@ -188,6 +191,7 @@ class BrokerRelay implements Relay, Tickable {
       counts: this.counts,
       policy: directory.attributes(name),
       absent: () => directory.absent(name),
+      drained: () => directory.drained(name),
       stragglerBytes: () => this.stragglerBytes(),
       rider: (at) => this.piggyback.take(at, name),
       claimSlot: () => {

@@ -234,10 +234,10 @@ export class Sequencer {
   /** A new message is for everybody who is staying. One that an earlier broker has sent keeps its receivers. */
   private address(now: number, session: PublisherSession, counter: number, count: number): EntryFilter {
     const {resume} = session
-    const {leavers} = this.table
+    const {excluded} = this.table
     session.announce(this.table.recipients(now))
     const resent = resume !== undefined && counter < resume.sent
-    if (!resent && leavers.length === 0) return EVERYBODY
+    if (!resent && excluded.length === 0) return EVERYBODY
     if (resent && counter < resume.launched) return this.addressOwed(session, resume, counter, count)
 
     const exceptions = new Map<number, Part>()
@@ -247,7 +247,7 @@ export class Sequencer {
         if (mayHaveSeen(receiver, resends.get(receiver.name), counter)) exceptions.set(receiver.slot, AGAIN)
       }
     }
-    for (const {slot} of leavers) exceptions.set(slot, NOTHING)
+    for (const {slot} of excluded) exceptions.set(slot, NOTHING)
     return {only: false, exceptions}
   }
 

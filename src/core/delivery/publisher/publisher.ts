@@ -255,7 +255,7 @@ class TopicPublisher implements Publisher, Tickable {
     const {counter: messages, bytes} = this.outbox
     const {topic} = this.options
     const elapsedMs = Math.round((now - this.startMs) * 10) / 10
-    return {topic, status, messages, bytes, required, delivered, missing, elapsedMs}
+    return {topic, status, messages, bytes, required, delivered, missing, skipped: this.tracker.skipped, elapsedMs}
   }
 
   private finish(now: number, result: Receipt | MusterError): void {

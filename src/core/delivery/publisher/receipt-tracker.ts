@@ -1,6 +1,14 @@
 import {byName} from '../../names.js'
 import type {DeliveryResult, RecipientSet, Resume} from '../../wire/messages/publisher.js'
-import {type Completion, type DeliveryFailure, type Missing, type Outcome, requiredOf, type Share} from '../receipt.js'
+import {
+  type Completion,
+  type DeliveryFailure,
+  type Missing,
+  type Outcome,
+  requiredOf,
+  type Share,
+  type Skipped,
+} from '../receipt.js'
 
 /** A name that some message was meant for. */
 interface RecipientState {
@@ -51,6 +59,7 @@ export class ReceiptTracker {
   private resentBelow = 0
   /** What `resentBelow` was when each run of the roll call was first named, by instance. */
   private doubts = new Map<string, number>()
+  private readonly drained = new Set<string>()
   private audience: Audience | undefined
   private allComplete = true
 
@@ -64,6 +73,17 @@ export class ReceiptTracker {
     return this.ranges[0]?.first ?? this.launched
   }
 
+  /** The hosts that some message passed by. */
+  get skipped(): Skipped[] {
+    return [...this.drained].sort().map((name) => ({name, reason: 'drained'}))
+  }
+
+  /** A drain excuses a host from `--expect` too. */
+  private get expected(): readonly string[] {
+    const drained = new Set(this.rollCall.drained)
+    return this.expect.filter((name) => !drained.has(name))
+  }
+
   setRecipients(rollCall: RecipientSet): void {
     this.rollCall = rollCall
     this.doubts = new Map(rollCall.present.map(({instance}) => [instance, this.doubtBelow(instance)]))
@@ -75,7 +95,7 @@ export class ReceiptTracker {
     const {present} = this.rollCall
     const names = new Set(present.map(({name}) => name))
     const required = this.required(present.length + this.absentees().length)
-    return present.length >= required && this.expect.every((name) => names.has(name))
+    return present.length >= required && this.expected.every((name) => names.has(name))
   }
 
   assign(end: number): void {
@@ -170,13 +190,14 @@ export class ReceiptTracker {
   private absentees(): Missing[] {
     const {present, missing} = this.rollCall
     const known = new Set([...present, ...missing].map(({name}) => name))
-    const unheardOf = [...new Set(this.expect)].filter((name) => !known.has(name))
+    const unheardOf = [...new Set(this.expected)].filter((name) => !known.has(name))
     return [...missing, ...unheardOf.map((name) => ({name, reason: 'absent' as const}))]
   }
 
   private newAudience(): Audience {
     const present = this.rollCall.present.map(({name, instance}) => ({recipient: this.recipient(name), instance}))
     for (const {recipient} of present) recipient.wasPresent = true
+    for (const name of this.rollCall.drained ?? []) this.drained.add(name)
     const missing = this.absentees()
     for (const {name, ...lapse} of missing) {
       const recipient = this.recipient(name)
@@ -189,7 +210,7 @@ export class ReceiptTracker {
       mask: present.reduce((mask, {recipient}) => mask | recipient.bit, 0n),
       missing,
       required: this.required(present.length + missing.length),
-      essential: this.expect.reduce((mask, name) => mask | this.recipient(name).bit, 0n),
+      essential: this.expected.reduce((mask, name) => mask | this.recipient(name).bit, 0n),
     }
   }
 

@@ -33,7 +33,7 @@ class Reception implements Tickable {
   private readonly earlyStarts = new Map<string, {readonly start: Start; readonly broker: Instance}>()
   /** Brokers that have come back into the ring, or into it by a merge. */
   private readonly rejoined = new BoundedMap<Instance, true>(LIMITS.members)
-  private readonly context: StreamReceiverContext
+  private readonly context: Omit<StreamReceiverContext, 'isWorking'>
   private earliestMs = Infinity
 
   constructor(
@@ -47,7 +47,6 @@ class Reception implements Tickable {
       keyring: endpoint.environment.keyring,
       counts: endpoint.environment.counters.of(RECEPTION_COUNTERS),
       random: () => endpoint.environment.random(),
-      isWorking: () => consumer.isWorking?.() ?? false,
       wakeAt: (atMs) => (this.earliestMs = Math.min(this.earliestMs, atMs)),
     }
     endpoint.onDatagram(DATA, (now, data, from) => {
@@ -114,7 +113,8 @@ class Reception implements Tickable {
   }
 
   private admitted(now: number, {topic, broker, attributes}: Admission): void {
-    if (!this.topics.has(topic)) this.topics.set(topic, new TopicReception(topic, now, this.consumer, this.context))
+    const context = {...this.context, isWorking: () => this.consumer.isWorking?.(topic) ?? false}
+    if (!this.topics.has(topic)) this.topics.set(topic, new TopicReception(topic, now, this.consumer, context))
     this.topics.get(topic)!.admitted(broker, attributes)
     const early = this.earlyStarts.get(topic)
     this.earlyStarts.delete(topic)

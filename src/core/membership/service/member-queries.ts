@@ -5,7 +5,7 @@ import {FORGET, IDENTIFY, type MemberList, MEMBERS} from '../../wire/messages/ag
 import type {MemberEntry} from '../../wire/messages/ring-fields.js'
 import type {Ring} from '../ring.js'
 import {bestAddress, openPaths} from '../transport/paths.js'
-import {levelOf, versionOf} from '../view/release.js'
+import {hostMetaOf, levelOf, versionOf} from '../view/release.js'
 import {isPresent} from '../view/view.js'
 import type {ViewStore} from '../view/view-store.js'
 import type {IsolationWatch} from './isolation.js'
@@ -40,7 +40,7 @@ export function serveMemberQueries(
   })
 }
 
-function memberList(now: number, store: ViewStore, adapterName: string | null): MemberList {
+export function memberList(now: number, store: ViewStore, adapterName: string | null): MemberList {
   const {self, view} = store
   const ago = (atMs: number): number => Math.max(0, store.ringTime(now) - atMs)
   const adapter = adapterName === null ? undefined : findAdapter(self, adapterName)
@@ -63,6 +63,7 @@ function memberList(now: number, store: ViewStore, adapterName: string | null): 
       topics: bulletin.topics,
       keys: bulletin.keys,
       level: levelOf(entry),
+      host: hostMetaOf(entry),
       version: versionOf(entry),
       restartsAgoMs: entry.restartedAtMs.map(ago),
       agoMs: ago(entry.changedAtMs),

@@ -8,11 +8,17 @@ type Identity = Pick<MemberEntry, 'name' | 'role' | 'instance' | 'adapters' | 't
 export function firstEntry(
   now: number,
   identity: Identity,
-  bulletin: Pick<MemberMeta, 'topics' | 'keys' | 'deaf'>,
+  bulletin: Pick<MemberMeta, 'topics' | 'keys' | 'deaf' | 'host'>,
 ): MemberEntry {
   return {
     ...identity,
-    bulletin: {...bulletin, edition: firstEdition(LEVEL), version: VERSION, downAdapters: [], faulty: false},
+    bulletin: {
+      ...bulletin,
+      edition: firstEdition(LEVEL, bulletin.host !== undefined),
+      version: VERSION,
+      downAdapters: [],
+      faulty: false,
+    },
     state: 'alive',
     cause: null,
     revision: 0,

@@ -1,6 +1,7 @@
 import {LIMITS} from '../../limits.js'
 import type {Instance} from '../../wire/fields.js'
 import type {Delta, MemberEntry, ViewId} from '../../wire/messages/ring-fields.js'
+import {assignAutoBrokers} from './auto-brokers.js'
 import {isPresent, type View} from './view.js'
 
 const LEADERS_REMEMBERED = 32
@@ -33,7 +34,8 @@ export class ViewBuilder {
     const before = this.get(entry.name)
     if (entry === before) return
     const arrives = entry.state === 'alive' && (before?.instance !== entry.instance || before.state !== 'alive')
-    this.changed.set(entry.name, arrives ? {...entry, seniority: this.nextSeniority()} : entry)
+    const tags = entry.bulletin.tags ?? entry.tags
+    this.changed.set(entry.name, {...entry, tags, seniority: arrives ? this.nextSeniority() : entry.seniority})
   }
 
   /** The leader's own entry stays, also once it has left: a member cannot hold a view without itself. */
@@ -59,9 +61,11 @@ export class ViewBuilder {
   /** Undefined if the view would stay as it is. */
   finish(): Delta | undefined {
     const {base, leader, absorbed} = this
+    const sources = [base, ...absorbed]
+    const activeBrokers = sources.map(({broker}) => broker)
+    for (const entry of assignAutoBrokers(this.entries, activeBrokers)) this.put(entry)
     const extendsLineage = absorbed.length > 0 || (base.stamp.leader !== leader && base.stamp.number > 0)
     if (this.changed.size + this.removed.size + absorbed.length === 0 && base.stamp.number > 0) return undefined
-    const sources = [base, ...absorbed]
     return {
       base: base.stamp,
       stamp: {leader, number: 1 + Math.max(...sources.map(({stamp}) => stamp.number))},

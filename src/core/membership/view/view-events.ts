@@ -4,6 +4,7 @@ import type {Event} from '../../events.js'
 import type {Instance} from '../../wire/fields.js'
 import type {MemberEntry} from '../../wire/messages/ring-fields.js'
 import {withEvidence} from '../join/merge.js'
+import {hostChanges} from './host-events.js'
 import {type Change, isPresent, retires, type View} from './view.js'
 
 /** What one observer reports of a step from one view to the next. A member's first view shows everybody joining. */
@@ -12,7 +13,11 @@ export function eventsBetween(earlier: View, view: View, changes: readonly Chang
   const events = changes.flatMap(({before, after}) => {
     if (!after) return []
     return after.instance === before?.instance && !first
-      ? [...(after.instance === self ? [] : stateChange(before, after)), ...adapterChanges(before, after)]
+      ? [
+          ...(after.instance === self ? [] : stateChange(before, after)),
+          ...adapterChanges(before, after),
+          ...hostChanges(before, after, (occasion) => about(after, occasion, false)),
+        ]
       : arrival(first ? undefined : before, after)
   })
   const {leader} = view

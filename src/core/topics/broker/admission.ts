@@ -1,15 +1,22 @@
 import {MusterError} from '../../errors.js'
 import {LIMITS} from '../../limits.js'
-import type {RegisterRequest} from '../../wire/messages/topics.js'
 import {matches} from '../../name-lists.js'
+import type {RegisterRequest} from '../../wire/messages/topics.js'
 import type {Settings} from './settings.js'
+
+/** Some broker has admitted this run to the topic before. */
+export function isReturning({returning, newTopics}: RegisterRequest, topic: string): boolean {
+  return returning && !newTopics?.includes(topic)
+}
 
 export function refuseSubscriber(
   settings: Settings,
   topic: string,
-  {name, instance, returning}: RegisterRequest,
+  request: RegisterRequest,
   registered: number,
 ): MusterError | undefined {
+  const {name, instance} = request
+  const returning = isReturning(request, topic)
   const bar = settings.bar(topic, name, instance)
   if (bar === 'evicted') {
     return new MusterError('EVICTED', `${name} was evicted from ${topic}.`, [

@@ -1,4 +1,5 @@
 import {MusterError} from '../../errors.js'
+import type {Inventory} from '../../hosts/api.js'
 import type {Membership, Peer} from '../../membership/api.js'
 import type {Endpoint} from '../../node/endpoint.js'
 import type {Cancel} from '../../node/timers.js'
@@ -14,7 +15,7 @@ import type {DeliveryPolicy, Directory, DirectoryListener, Subscription} from '.
 import {TOPIC_COUNTERS} from '../counters.js'
 import {topicEvent} from '../events.js'
 import type {TopicEvents} from '../topic-events.js'
-import {refuseByRule} from './admission.js'
+import {isReturning, refuseByRule} from './admission.js'
 import {Expected} from './expected.js'
 import type {OpenTopic, RegisteredSubscriber} from './open-topic.js'
 import type {OpenTopics} from './open-topics.js'
@@ -44,6 +45,7 @@ export class TopicDirectory implements Directory {
     readonly settings: () => Settings,
     readonly openTopics: OpenTopics,
     private readonly events: TopicEvents,
+    private readonly inventory: Inventory,
   ) {
     this.expected = new Expected(membership)
     // Packets are cut to this host's MTU too.
@@ -79,13 +81,20 @@ export class TopicDirectory implements Directory {
   absent(topic: string): readonly string[] {
     const known = this.absentees.get(topic)
     if (known) return known
-    const names = this.expected
-      .on(topic)
-      .filter(({name, instance}) => !this.holds(instance, topic) && !this.settings().bar(topic, name, instance))
-      .map(({name}) => name)
-      .sort()
+    const {inventory, membership} = this
+    const hosts = inventory.hostsOn(topic).map((name) => ({name, instance: membership.member(name)?.instance ?? ''}))
+    const others = this.expected.on(topic).filter((peer) => !('cause' in peer && inventory.isRetired(peer.name)))
+    const lacking = [...hosts, ...others].filter(
+      ({name, instance}) =>
+        !this.holds(instance, topic) && !this.settings().bar(topic, name, instance) && !inventory.isDrained(name),
+    )
+    const names = [...new Set(lacking.map(({name}) => name))].sort()
     if (names.length > 0 || this.openTopics.get(topic)) this.absentees.set(topic, names)
     return names
+  }
+
+  drained(topic: string): readonly string[] {
+    return this.inventory.drainedOn(topic)
   }
 
   refusePublisher(topic: string, name: string): MusterError | undefined {
@@ -107,6 +116,7 @@ export class TopicDirectory implements Directory {
     const named = [
       ...this.openTopics.all().map(({topic}) => topic),
       ...this.expected.topics(),
+      ...this.inventory.topics(),
       ...this.settings().topics,
     ]
     return [...new Set(named)].filter((topic) => this.knows(topic)).sort()
@@ -131,11 +141,12 @@ export class TopicDirectory implements Directory {
   }
 
   admit(now: number, topic: string, request: RegisterRequest, address: Address): void {
-    const {name, instance, keepConnection, maxBodyBytes, resumable, multicast, returning, level} = request
+    const {name, instance, keepConnection, maxBodyBytes, resumable, multicast, level} = request
     const held = this.registered(instance)?.subscriptions.get(topic)
     if (held) return this.reroute(now, held, {address, maxBodyBytes})
     const openTopic = this.openTopics.open(topic)
-    const joinedGroup = multicast && openTopic.attributes.address !== undefined
+    // A process does not hear its own multicast, so a broker serves its own subscriber by unicast.
+    const joinedGroup = multicast && openTopic.attributes.address !== undefined && instance !== this.endpoint.instance
     const subscription = {topic, name, instance, address, joinedGroup, maxBodyBytes, resumable, level}
     if (!this.registeredSubscribers.has(instance)) {
       this.registeredSubscribers.set(instance, {
@@ -150,7 +161,7 @@ export class TopicDirectory implements Directory {
     openTopic.add(subscription)
     openTopic.primary ??= subscription
     this.absentees.delete(topic)
-    if (!returning) this.report(now, topic, topicEvent('topic-joined', topic, subscription))
+    if (!isReturning(request, topic)) this.report(now, topic, topicEvent('topic-joined', topic, subscription))
     for (const listener of this.listeners) listener.joined?.(now, subscription)
   }
 
@@ -226,6 +237,12 @@ export class TopicDirectory implements Directory {
     this.serveIfGathered(now)
   }
 
+  inventoryChanged(now: number): void {
+    this.absentees.clear()
+    for (const listener of this.listeners) listener.inventoryChanged?.(now)
+    this.serveIfGathered(now)
+  }
+
   settingsChanged(now: number): void {
     this.absentees.clear()
     for (const openTopic of this.openTopics.all()) {
@@ -247,7 +264,7 @@ export class TopicDirectory implements Directory {
   serveIfGathered(now: number): void {
     if (this.phase !== 'gathering') return
     while (this.awaited.length > 0 && !this.owesRegistration(this.awaited.at(-1)!)) this.awaited.pop()
-    if (this.awaited.length === 0) this.enter(now, 'serving')
+    if (this.awaited.length === 0 && this.inventory.isReady()) this.enter(now, 'serving')
   }
 
   private owesRegistration({instance, topics}: Peer): boolean {

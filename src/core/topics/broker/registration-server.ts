@@ -116,8 +116,9 @@ export function attachRegistrationServer(
     }
   })
 
-  endpoint.onStream(LEAVE, (now, {instance}, stream): StreamListener => {
-    const subscriptions = [...(directory.registered(instance)?.subscriptions.values() ?? [])]
+  endpoint.onStream(LEAVE, (now, {instance, topics}, stream): StreamListener => {
+    const held = [...(directory.registered(instance)?.subscriptions.values() ?? [])]
+    const subscriptions = held.filter(({topic}) => topics?.includes(topic) ?? true)
     let remaining = subscriptions.length + 1
     const oneDone = (): void => {
       if (--remaining > 0) return

@@ -9,6 +9,7 @@ import {type Setting, SHARE_SETTINGS} from '../../wire/messages/topic-admin.js'
 import {type Edit, faultIn, Settings} from './settings.js'
 
 const SHARE_TIMEOUT_MS = 5000
+const SHARED_AT_ONCE = 16
 const SHARE_RETRY_MS = 1000
 /** How long a change waits for the standbys to have it, before it is confirmed without them. */
 const STANDBY_WAIT_MS = 500
@@ -100,10 +101,12 @@ export class SettingsReplicator {
     this.share(now)
   }
 
+  /** Any host may become the broker, so each is one here. Those that stand by now come first. */
   private otherBrokers(): Peer[] {
     return this.membership
       .members()
-      .filter(({role, instance}) => role === 'broker' && instance !== this.endpoint.instance)
+      .filter(({role, host, instance}) => (role === 'broker' || host) && instance !== this.endpoint.instance)
+      .sort((a, b) => Number(b.role === 'broker') - Number(a.role === 'broker'))
   }
 
   private onceCopied(startMs: number, done: Finished): void {
@@ -124,10 +127,12 @@ export class SettingsReplicator {
   private share(now: number): void {
     if (!this.membership.isSettled() || this.membership.activeBroker()?.instance !== this.endpoint.instance) return
     const others = this.otherBrokers()
-    for (const known of this.copies.keys()) if (!others.some((it) => it.instance === known)) this.copies.delete(known)
+    const present = new Set(others.map(({instance}) => instance))
+    for (const known of this.copies.keys()) if (!present.has(known)) this.copies.delete(known)
     for (const {instance, address} of others) {
       const sent = this.current
       if (this.copies.get(instance) === sent || this.sharing.has(instance)) continue
+      if (this.sharing.size >= SHARED_AT_ONCE) return
       this.sharing.add(instance)
       const again = (at: number): void => {
         this.sharing.delete(instance)

@@ -4,21 +4,20 @@ import type {Membership, Peer} from '../../membership/api.js'
 import type {Endpoint} from '../../node/endpoint.js'
 import type {Leaver, Lifecycle} from '../../node/lifecycle.js'
 import type {Cancel} from '../../node/timers.js'
-import {LEVEL} from '../../wire/levels.js'
 import type {Address} from '../../wire/address.js'
+import {LEVEL, requireLevel} from '../../wire/levels.js'
 import {is, type Message} from '../../wire/message.js'
 import {REFUSED} from '../../wire/messages/general.js'
-import {ACCEPT, ADMITTED, LEAVE, LEAVING, LEFT, OFFER, REGISTER, REGISTER_AGAIN} from '../../wire/messages/topics.js'
+import {ACCEPT, ADMITTED, OFFER, REGISTER, REGISTER_AGAIN} from '../../wire/messages/topics.js'
 import type {Admission} from '../api.js'
+import {leaveTopics} from './leave-topics.js'
 import {Subscriptions, type SubscriptionsEndpoint} from './subscriptions.js'
 
 const ATTEMPT_MS = 4000
 const FIRST_RETRY_MS = 50
 const LAST_RETRY_MS = 2000
 const WARN_AFTER_MS = 2000
-/** A broker that does not even note a goodbye is not waited for. */
-const LEAVE_NOTED_MS = 1000
-const LEAVE_FINISHED_MS = 60_000
+const PARTIAL_LEAVE_LEVEL = 2
 
 export interface RegistrationOptions {
   readonly topics: readonly string[]
@@ -27,6 +26,10 @@ export interface RegistrationOptions {
   readonly resumable?: boolean | (() => boolean)
   /** Registers as if it had joined long ago, so that a simulated crowd need not be told of every join. */
   readonly established?: boolean
+  /** It runs `serve`: it outlives the loss of any topic, and its role advertises them. */
+  readonly isHost?: boolean
+  /** A topic that `setTopics` took away has ended. */
+  onUnsubscribed?(topic: string): void
   /** Once for each topic in a run, when a broker first counts this subscriber in. */
   onSubscribed?(topic: string): void
 }
@@ -40,6 +43,10 @@ export class RegistrationClient implements Leaver {
   onKept: (now: number, message: Message) => void = () => {}
 
   private topics: string[]
+  /** Those of them that a broker has admitted this run to. */
+  private readonly admitted = new Set<string>()
+  /** Those that are being left, each with what stops the wait for the broker. */
+  private readonly dropping = new Map<string, (now: number) => void>()
   private broker: Admission['broker'] | undefined
   private brokerAddress: Address | undefined
   private attempt: Stream | undefined
@@ -60,6 +67,7 @@ export class RegistrationClient implements Leaver {
   ) {
     this.topics = [...new Set(options.topics)]
     this.returning = options.established ?? false
+    if (this.returning) for (const topic of this.topics) this.admitted.add(topic)
     this.subscriptions = new Subscriptions(endpoint, (now) => this.registerSoon(now))
     endpoint.onDatagram(
       REGISTER_AGAIN,
@@ -67,7 +75,7 @@ export class RegistrationClient implements Leaver {
     )
     membership.onChange((now) => this.followBroker(now))
     endpoint.onNetworkChange((now) => this.leaving || this.registerAfresh(now))
-    membership.advertise(startMs, {topics: this.topics})
+    if (!options.isHost) membership.advertise(startMs, {topics: this.topics})
     this.warnLater(startMs)
     endpoint.timers.at(startMs, (now) => this.followBroker(now))
   }
@@ -82,26 +90,43 @@ export class RegistrationClient implements Leaver {
       done(now)
     }
     if (!broker || !this.topics.some((topic) => this.subscriptions.admission(topic))) return endSubscriptions(startMs)
-    const finish = (now: number): void => {
-      this.cancelTimer?.()
-      stream.close()
+    this.abandonLeave = leaveTopics(endpoint, startMs, {broker: broker.address}, (now) => {
       this.abandonLeave = undefined
       endSubscriptions(now)
-    }
-    const allow = (untilMs: number): void => {
-      this.cancelTimer?.()
-      this.cancelTimer = endpoint.timers.at(untilMs, finish)
-    }
-    const stream = endpoint.network.connect(broker.address, {
-      message(now, message) {
-        if (is(message, LEAVING)) allow(now + LEAVE_FINISHED_MS)
-        else if (is(message, LEFT)) finish(now)
-      },
-      closed: finish,
     })
-    this.abandonLeave = finish
-    allow(startMs + LEAVE_NOTED_MS)
-    stream.send(LEAVE, {instance: endpoint.instance})
+  }
+
+  /** Joins and leaves topics, without disturbing the others. */
+  setTopics(now: number, topics: readonly string[]): void {
+    const removed = this.topics.filter((topic) => !topics.includes(topic))
+    const isSame = removed.length === 0 && topics.every((topic) => this.topics.includes(topic))
+    if (isSame || this.leaving) return
+    const broker = this.membership.activeBroker()
+    requireLevel('Changing the topics of a running host', PARTIAL_LEAVE_LEVEL, broker ? [broker] : [])
+    this.topics = [...new Set(topics)]
+    for (const topic of removed) if (!this.dropping.has(topic)) this.drop(now, topic)
+    this.registerAfresh(now)
+  }
+
+  private drop(startMs: number, topic: string): void {
+    const {broker} = this
+    const ended = (now: number): void => {
+      this.dropping.delete(topic)
+      this.admitted.delete(topic)
+      this.subscriptions.end(now, topic, 'left')
+      if (this.topics.includes(topic)) this.retry(now)
+      else this.options.onUnsubscribed?.(topic)
+    }
+    if (!broker) return ended(startMs)
+    const abandon = leaveTopics(this.endpoint, startMs, {broker: broker.address, topics: [topic]}, (now, noted) => {
+      if (noted || broker !== this.broker || this.leaving) return ended(now)
+      const cancel = this.endpoint.timers.at(now + LAST_RETRY_MS, (at) => this.drop(at, topic))
+      this.dropping.set(topic, (at) => {
+        cancel()
+        ended(at)
+      })
+    })
+    this.dropping.set(topic, abandon)
   }
 
   private followBroker(now: number): void {
@@ -111,6 +136,7 @@ export class RegistrationClient implements Leaver {
     if (active?.instance === this.broker?.instance) return void (hasMoved && !this.leaving && this.registerAfresh(now))
     if (this.leaving) return this.abandonLeave?.(now)
     this.broker = active && following(this.membership, active)
+    for (const abandon of [...this.dropping.values()]) abandon(now)
     this.registerAfresh(now)
   }
 
@@ -138,8 +164,10 @@ export class RegistrationClient implements Leaver {
 
   private register(startMs: number): void {
     const {endpoint, broker, options} = this
-    this.idle = !broker
-    if (!broker) return
+    const topics = this.topics.filter((topic) => !this.dropping.has(topic))
+    const newTopics = this.returning ? topics.filter((topic) => !this.admitted.has(topic)) : []
+    this.idle = !broker || topics.length === 0
+    if (!broker || this.idle) return
     this.cancelTimer = endpoint.timers.at(startMs + ATTEMPT_MS, (now) => this.retry(now))
     const stream: Stream = endpoint.network.connect(broker.address, {
       message: (now, message) =>
@@ -154,7 +182,8 @@ export class RegistrationClient implements Leaver {
     stream.send(REGISTER, {
       name: endpoint.name,
       instance: endpoint.instance,
-      topics: this.topics,
+      topics,
+      newTopics: newTopics.length > 0 ? newTopics : undefined,
       multicast: endpoint.clusterConfig.multicast !== undefined,
       maxBodyBytes: endpoint.network.maxBodyBytes,
       resumable: typeof options.resumable === 'function' ? options.resumable() : (options.resumable ?? true),
@@ -183,7 +212,10 @@ export class RegistrationClient implements Leaver {
       this.cancelWarning = undefined
       this.retryWaitMs = FIRST_RETRY_MS
       for (const {topic, terms, nextNews} of granted) this.subscriptions.confirm(now, topic, terms, nextNews)
-      if (!this.returning) for (const topic of this.topics) this.options.onSubscribed?.(topic)
+      for (const {topic} of granted) {
+        if (!this.admitted.has(topic)) this.options.onSubscribed?.(topic)
+        this.admitted.add(topic)
+      }
       this.returning = true
     }
   }
@@ -192,12 +224,15 @@ export class RegistrationClient implements Leaver {
   private survives(now: number, refusals: readonly {topic: string; failure: Failure}[]): boolean {
     const [first] = refusals
     if (!first) return true
-    if (this.returning) for (const {topic} of refusals) this.subscriptions.end(now, topic, 'evicted')
-    this.topics = this.returning ? this.topics.filter((it) => !refusals.some(({topic}) => topic === it)) : []
-    this.membership.advertise(now, {topics: this.topics})
-    if (this.topics.length > 0) {
+    const {isHost} = this.options
+    for (const {topic} of refusals) if (this.admitted.delete(topic)) this.subscriptions.end(now, topic, 'evicted')
+    this.topics = this.returning || isHost ? this.topics.filter((it) => !refusals.some(({topic}) => topic === it)) : []
+    if (!isHost) this.membership.advertise(now, {topics: this.topics})
+    if (this.topics.length > 0 || isHost) {
       for (const {failure} of refusals) this.endpoint.environment.output.warning(failure)
-      return true
+      // A first registration is refused whole, so the rest are asked for again.
+      if (!this.returning) this.retry(now)
+      return this.returning
     }
     this.leaving = true
     this.hangUp()
@@ -216,6 +251,7 @@ export class RegistrationClient implements Leaver {
 
   private warnLater(now: number): void {
     this.cancelWarning ??= this.endpoint.timers.at(now + WARN_AFTER_MS, () => {
+      if (this.topics.length === 0) return void (this.cancelWarning = undefined)
       if (!this.broker)
         return this.endpoint.warn('NO_BROKER', 'Waiting for a broker.', 'Start one with `muster broker`.')
       if (this.refusal?.code === 'LIMIT_EXCEEDED') return this.endpoint.environment.output.warning(this.refusal)

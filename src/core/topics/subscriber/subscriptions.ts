@@ -43,8 +43,8 @@ export class Subscriptions implements SubscribedTopics {
   }
 
   take(now: number, topic: string, broker: Admission['broker'], terms: DeliveryPolicy): void {
-    const {network, clusterConfig} = this.endpoint
-    const attributes = {...terms, address: clusterConfig.multicast && terms.address}
+    const {network} = this.endpoint
+    const attributes = this.adapted(terms, broker)
     const admission = {topic, broker, attributes}
     const state = this.subscriptions.get(topic)
     const before = state?.admission
@@ -60,10 +60,7 @@ export class Subscriptions implements SubscribedTopics {
     if (!state) return
     state.nextNews = Math.max(state.nextNews ?? 0, nextNews)
     const {broker, attributes} = state.admission
-    const changed =
-      JSON.stringify({...terms, address: this.endpoint.clusterConfig.multicast && terms.address}) !==
-      JSON.stringify(attributes)
-    if (changed) this.take(now, topic, broker, terms)
+    if (JSON.stringify(this.adapted(terms, broker)) !== JSON.stringify(attributes)) this.take(now, topic, broker, terms)
   }
 
   end(now: number, topic: string, reason: 'left' | 'evicted'): void {
@@ -74,6 +71,12 @@ export class Subscriptions implements SubscribedTopics {
     if (address) this.endpoint.network.leave(address)
     this.events.emit(now, topic, topicEvent(`topic-${reason}`, topic, this.endpoint))
     for (const listener of this.listeners) listener.ended?.(now, topic, reason)
+  }
+
+  /** The group is of no use without multicast, or to the broker's own subscriber. */
+  private adapted(terms: DeliveryPolicy, broker: Admission['broker']): DeliveryPolicy {
+    const {clusterConfig, instance} = this.endpoint
+    return {...terms, address: clusterConfig.multicast && broker.instance !== instance ? terms.address : undefined}
   }
 
   private read(now: number, {topic, oldest, first, items}: TopicUpdate, sender: Instance): void {

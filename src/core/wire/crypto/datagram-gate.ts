@@ -117,7 +117,7 @@ export class DatagramGate {
       this.drops[opened]++
       return opened === 'wrongKey' || opened === 'wrongVersion' ? this.object(now, packet, address, target) : undefined
     }
-    if (opened.instance === this.instance) return undefined
+    if (opened.instance === this.instance && group) return undefined
     const message = decodeMessage(opened.plaintext)
     if (typeof message === 'string') return void this.drops[message]++
     this.wire.packetsReceived++

@@ -4,6 +4,7 @@ import * as v from 'valibot'
 import {LIMITS} from '../../limits.js'
 import * as field from '../fields.js'
 import {type BodyOf, defineControl, defineRequest} from '../message.js'
+import {hostMeta} from './host-fields.js'
 import {cause, detector, stamp, tags} from './ring-fields.js'
 
 const identity = {name: field.name, role: field.role, instance: field.instance, address: field.address}
@@ -18,6 +19,7 @@ const listed = {
   /** Both are left out by a member of level 1. The version is null while the view lacks it. */
   level: v.optional(field.count),
   version: v.optional(v.nullable(field.version)),
+  host: v.optional(hostMeta),
   restartsAgoMs: field.list(field.millis),
   /** Since its state last changed. */
   agoMs: field.millis,
@@ -87,6 +89,12 @@ const observed = {
 }
 const observedEvent = v.variant('type', [
   v.object({type: v.picklist(['joined', 'left', 'stalled', 'recovered', 'leader-changed']), ...observed}),
+  v.object({type: v.picklist(['tags-changed', 'drained', 'undrained', 'retired']), ...observed}),
+  v.object({
+    type: v.picklist(['service-failed', 'service-recovered', 'service-restarted']),
+    ...observed,
+    service: field.name,
+  }),
   v.object({type: v.literal('failed'), ...observed, cause}),
   v.object({
     type: v.literal('restarted'),

@@ -35,6 +35,8 @@ const rollCall = v.object({
   present: list(v.object({name, instance: field.instance})),
   missing: list(v.object({name, reason: field.choice(['absent', 'timeout'], 'absent')})),
   require: share,
+  /** Drained hosts, which are neither meant nor missed. */
+  drained: v.optional(list(name)),
 })
 export type RecipientSet = v.InferOutput<typeof rollCall>
 

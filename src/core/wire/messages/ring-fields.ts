@@ -1,6 +1,7 @@
 import * as v from 'valibot'
 
 import * as field from '../fields.js'
+import {hostMeta} from './host-fields.js'
 
 /** A time on the ring's clock, which its leader keeps and which means nothing outside that ring. */
 export const ringTime = v.pipe(v.number(), v.finite())
@@ -32,6 +33,9 @@ export const bulletin = field.passedOn({
   adapters: v.optional(adapters),
   /** It is behind NAT and cannot be reached: its packets come from here. */
   seenFrom: v.optional(field.address),
+  /** Once they have changed. The leader copies them into the entry, where members of level 1 look. */
+  tags: v.optional(tags),
+  host: v.optional(hostMeta),
 })
 export type MemberMeta = Readonly<v.InferOutput<typeof bulletin>>
 

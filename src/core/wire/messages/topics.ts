@@ -42,6 +42,8 @@ export const REGISTER = defineControl(
     resumable: v.boolean(),
     keepConnection: v.boolean(),
     returning: v.boolean(),
+    /** Those that a returning run has taken up since, to which the rules for joining apply. */
+    newTopics: v.optional(topics),
     level: field.level,
   }),
 )
@@ -62,7 +64,12 @@ export const ADMITTED = defineControl(
 /** The broker lacks this subscriber's registration, or its connection. Only a hint, so a replay does no harm. */
 export const REGISTER_AGAIN = defineControl(84, 'REGISTER_AGAIN', v.object({}))
 
-export const LEAVE = defineControl(85, 'LEAVE', v.object({instance: field.instance}))
+/** Without `topics`, it leaves all. */
+export const LEAVE = defineControl(
+  85,
+  'LEAVE',
+  v.object({instance: field.instance, topics: v.optional(field.list(field.topic))}),
+)
 /** Nothing new is aimed at the leaver. `LEFT` follows once what is in flight is complete. */
 export const LEAVING = defineControl(86, 'LEAVING', v.object({}))
 export const LEFT = defineControl(87, 'LEFT', v.object({}))

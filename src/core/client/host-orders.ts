@@ -1,0 +1,72 @@
+import {MusterError} from '../errors.js'
+import {checkLimit} from '../limits.js'
+import {chooseNames} from '../name-lists.js'
+import type {Endpoint} from '../node/endpoint.js'
+import {call, type Done} from '../node/rpc.js'
+import {requireLevel} from '../wire/levels.js'
+import {FORGET, type MemberList} from '../wire/messages/agent.js'
+import type {InventoryListing} from '../wire/messages/host-fields.js'
+import {DRAIN, INVENTORY, RETIRE} from '../wire/messages/hosts.js'
+import {andThen, ANSWER_MS} from './ask.js'
+import {askKeeper} from './ask-keeper.js'
+import {askHostList} from './observe.js'
+
+const INVENTORY_LEVEL = 2
+
+export type HostOrder = {readonly names: readonly string[]} & (
+  {readonly kind: 'drain'; readonly forMs: number; readonly reason: string} | {readonly kind: 'undrain' | 'retire'}
+)
+
+export interface OrderReport {
+  /** The hosts that the names meant. All are now as the order says. */
+  readonly hosts: readonly string[]
+  /** Those of them that were not so before. A drain is always renewed. */
+  readonly changed: readonly string[]
+}
+
+export function checkDrainReason(reason: string): void {
+  checkLimit('drainReasonBytes', Buffer.byteLength(reason), "The reason's length in bytes", 'Shorten it.')
+}
+
+/** Drains, undrains or retires hosts of the inventory. A pattern that matches nobody gives a report with no hosts. */
+export function orderHosts(endpoint: Endpoint, startMs: number, order: HostOrder, done: Done<OrderReport>): void {
+  const send = (now: number, memberList: MemberList, inventory: InventoryListing): void => {
+    const hosts = chooseNames(order.names, new Set(inventory.hosts.map(({name}) => name))).sort()
+    const report = andThen(done, (at, {names: changed}: {names: string[]}) => {
+      const finish = (doneAtMs: number): void => done(doneAtMs, {hosts, changed})
+      if (order.kind === 'retire') forgetAll(endpoint, at, memberList, hosts, finish)
+      else finish(at)
+    })
+    if (order.kind === 'retire')
+      return askKeeper(endpoint, now, memberList, {type: RETIRE, question: {names: hosts}}, report)
+    const question = {names: hosts, order: order.kind === 'drain' ? {forMs: order.forMs, reason: order.reason} : null}
+    askKeeper(endpoint, now, memberList, {type: DRAIN, question}, report)
+  }
+  const fetch = (now: number, memberList: MemberList): void => {
+    // An old broker would go on sending to a drained host, and counting a retired one.
+    const brokers = memberList.members.filter(({role}) => role === 'broker')
+    const levels = brokers.map(({name, level = 1}) => ({name, level}))
+    requireLevel(`\`muster ${order.kind}\``, INVENTORY_LEVEL, levels)
+    const onInventory = andThen(done, (at, inventory: InventoryListing) => send(at, memberList, inventory))
+    askKeeper(endpoint, now, memberList, {type: INVENTORY, question: {}}, onInventory)
+  }
+  askHostList(endpoint, startMs, order.kind, andThen(done, fetch))
+}
+
+/** Takes retired hosts out of `members` too. The inventory already overrules their entries, so a failure is no harm. */
+function forgetAll(
+  endpoint: Endpoint,
+  startMs: number,
+  {members, departed, leader}: MemberList,
+  hosts: readonly string[],
+  done: (now: number) => void,
+): void {
+  const to = members.find(({name}) => name === leader)?.address
+  const left = departed.filter(({name}) => hosts.includes(name))
+  const forgetNext = (now: number, last?: unknown): void => {
+    const next = left.pop()
+    if (!to || !next || last instanceof MusterError) return done(now)
+    call(endpoint, now, {to, type: FORGET, question: {name: next.name}, timeoutMs: ANSWER_MS}, forgetNext)
+  }
+  forgetNext(startMs)
+}

@@ -1,0 +1,35 @@
+import type {MusterError} from '../../core/errors.js'
+import type {Store} from '../../core/io.js'
+import type {BrokerOptions} from '../../core/roles/broker.js'
+import {defaultStateDir} from '../fs/paths.js'
+import {readRecords, writeRecords} from '../fs/records-file.js'
+import {readStateFolder, stateFolder, statePath, writeStateFile} from '../fs/state-file.js'
+import type {Host} from '../host.js'
+import type {MemberOptions} from '../member.js'
+
+/** Reads what a broker or host keeps on disk. Returns what gives each of its runs the stores. */
+export async function openStores(options: MemberOptions): Promise<(host: Host) => BrokerOptions> {
+  const folder = stateFolder(options.stateDir ?? defaultStateDir(), options.cluster ?? 'default')
+  const settings = storeOf(await readStateFolder(folder), (name, all) => writeStateFile(statePath(folder, name), all))
+  const records = storeOf(await readRecords(folder), (name, all) => writeRecords(folder, name, all))
+  return (host) => ({store: settings(host), recordStore: records(host)})
+}
+
+function storeOf<Item>(
+  initial: readonly Item[],
+  write: (member: string, items: readonly Item[]) => Promise<void>,
+): (host: Host) => Store<readonly Item[]> {
+  // Outlives a run, as the file does.
+  let stored = initial
+  return (host) => ({
+    initial: stored,
+    save: (items, done) =>
+      void write(host.endpoint.name, items).then(
+        () => {
+          stored = items
+          host.act((now) => done(now))
+        },
+        (error: MusterError) => host.act((now) => done(now, error.toJSON())),
+      ),
+  })
+}
