@@ -5,9 +5,9 @@ import * as v from 'valibot'
 
 import {messageTypes} from '../../src/core/wire/message.js'
 
-// Both vitest and esbuild, which bundles schedules, can follow an import of this form.
+// esbuild, which bundles schedules, follows this import. Vite must not: it would cache the list of files.
 for (const file of readdirSync('src/core/wire/messages'))
-  await import(`../../src/core/wire/messages/${basename(file, '.ts')}.ts`)
+  await import(/* @vite-ignore */ `../../src/core/wire/messages/${basename(file, '.ts')}.ts`)
 
 export const TYPES = messageTypes().sort((a, b) => a.code - b.code)
 
