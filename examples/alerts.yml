@@ -30,6 +30,13 @@ groups:
         annotations:
           summary: The members disagree on who is alive. Run muster doctor.
 
+      - alert: MusterIsolated
+        expr: muster_isolated == 1
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: A member may see only a part of the cluster. Run muster doctor on its host.
+
       # Leave this one out if the cluster has agents alone.
       - alert: MusterNoBroker
         expr: min(muster_broker_available) == 0
@@ -52,6 +59,13 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: 'A subscriber of {{ $labels.topic }} is cut off, and gets no messages.'
+
+      - alert: MusterSubscriberInTrouble
+        expr: muster_topic_troubled_subscribers > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: 'A subscriber of {{ $labels.topic }} is not taking what it is sent.'
 
       - alert: MusterSubscriberCutOff
         expr: increase(muster_subscribers_cut_off_total[10m]) > 0

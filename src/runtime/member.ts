@@ -211,6 +211,7 @@ export class RunningMember<Parts extends Leaver = Leaver> implements Member {
         role: this.role,
         endpoint,
         membership,
+        isIsolated: (at) => membership.isolation.describe(at) !== undefined,
         topics: (at) => this.plan.summaries?.(parts, at) ?? [],
       })
       announce(now, membership)

@@ -14,6 +14,12 @@ const LIST_COLUMNS: readonly Column<TopicSummary>[] = [
   {name: 'subscribers', cell: ({subscribers}) => subscribers.length},
   {name: 'absent', cell: ({absent}) => absent.length, tone: ({absent}) => (absent.length > 0 ? 'bad' : undefined)},
   {name: 'cut-off', cell: ({cutOff}) => cutOff.length, tone: ({cutOff}) => (cutOff.length > 0 ? 'bad' : undefined)},
+  {
+    name: 'troubled',
+    cell: ({troubled}) => troubled?.length,
+    tone: ({troubled}) => (troubled?.length ? 'bad' : undefined),
+    extra: true,
+  },
   {name: 'primary', cell: ({primary}) => primary},
   {name: 'polled', cell: ({lastPoll}) => lastPoll && `${formatDuration(lastPoll.agoMs)} ago`},
   {

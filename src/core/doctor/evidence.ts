@@ -60,7 +60,7 @@ export {listNames} from '../util/words.js'
 export function finding(
   severity: Finding['severity'],
   code: string,
-  participants: readonly Participant[],
+  participants: readonly {readonly name: string}[],
   message: string,
   ...suggestions: string[]
 ): Finding {

@@ -1,3 +1,10 @@
+import {askAboutCluster} from '../../core/client/cluster-state.js'
+import {
+  type ClusterState,
+  judgeFindings,
+  subscriberFindings,
+  symptomFindings,
+} from '../../core/client/verdicts/diagnosis.js'
 import {
   answers,
   type Evidence,
@@ -17,7 +24,7 @@ import {MATRIX_SIZE} from '../../core/wire/messages/doctor.js'
 import {type Client, withClient} from '../client.js'
 import {WANTED_RECEIVE_BUFFER_BYTES} from '../net/datagrams.js'
 import {type ClusterOptions, parsePeer} from '../setup.js'
-import {discover} from './discover.js'
+import {discover, orSilence} from './discover.js'
 import {hostFacts} from './host-facts.js'
 import {PathMatrix} from './path-matrix.js'
 
@@ -73,6 +80,7 @@ export function diagnose(options: DoctorOptions = {}): Promise<Diagnosis> {
   return withClient({...options, onWarning}, async (client) => {
     const {evidence, unresolved} = await gather(client, options)
     const examined = evidence.members.some(answers)
+    const state = await askMembers(client, evidence.members)
     const findings = [
       ...unresolved.map((peer) =>
         finding('error', 'UNKNOWN_PEER', [], `The peer ${peer} does not resolve.`, 'Check its spelling, and DNS.'),
@@ -80,15 +88,16 @@ export function diagnose(options: DoctorOptions = {}): Promise<Diagnosis> {
       ...memberFindings(evidence),
       ...pathFindings(evidence),
       ...(evidence.members.length + evidence.mismatches.length === 0 ? [nobodyFound(client)] : []),
+      ...(state ? subscriberFindings(state, options.members) : []),
       ...warnings.values(),
     ].sort((a, b) => Number(a.severity === 'warning') - Number(b.severity === 'warning'))
-    const worst = findings[0] ? (findings[0].severity === 'error' ? 'critical' : 'warning') : 'ok'
+    if (state && judgeFindings(findings) !== 'critical') findings.push(...symptomFindings(state))
     const {clusterConfig, interfaces, keyFile} = client.setup
     const {version, mtu, multicast, keys, receiveBufferBytes} = evidence.doctor.hostInfo!
     const {name, cidr} = interfaces[0]!
     return {
       cluster: clusterConfig.cluster,
-      status: examined ? worst : 'unknown',
+      status: examined ? judgeFindings(findings) : 'unknown',
       local: {
         version,
         interface: name,
@@ -104,6 +113,14 @@ export function diagnose(options: DoctorOptions = {}): Promise<Diagnosis> {
       findings,
     }
   })
+}
+
+async function askMembers(client: Client, members: readonly Participant[]): Promise<ClusterState | undefined> {
+  const reachable = members.find(({hostInfo}) => hostInfo)
+  if (!reachable) return undefined
+  return client
+    .perform<ClusterState>((now, done) => askAboutCluster(client.endpoint, now, reachable.address, done))
+    .catch(orSilence)
 }
 
 async function gather(client: Client, options: DoctorOptions): Promise<{evidence: Evidence; unresolved: string[]}> {

@@ -14,6 +14,8 @@ export interface Watched {
   readonly role: Role
   readonly endpoint: Endpoint
   readonly membership: Membership
+  /** Whether it has reason to think that it sees only a part of the cluster. */
+  isIsolated(now: number): boolean
   /** Empty except at the active broker. */
   topics(now: number): readonly Summary[]
 }
@@ -51,7 +53,7 @@ export class Metrics {
     return Registry.merge([page.registry, this.process]).metrics()
   }
 
-  private addMembers(page: Page, {role, endpoint, membership}: Watched): void {
+  private addMembers(page: Page, {role, endpoint, membership, isIsolated}: Watched): void {
     const members = membership.members()
     const departed = membership.departed()
     const states = [
@@ -62,6 +64,9 @@ export class Metrics {
     const {cluster} = endpoint.clusterConfig
     page.gauge('info', 'Who this member is.', [[{cluster, name: endpoint.name, role, version: VERSION}, 1]])
     page.gauge('leader', 'Whether this member leads the ring.', [[{}, membership.isLeader()]])
+    page.gauge('isolated', 'Whether its peers have never answered, or it hears another key or wire version.', [
+      [{}, isIsolated(monotonicMs())],
+    ])
     page.gauge('broker_available', 'Whether the view names an active broker that is not stalled.', [
       [{}, membership.activeBroker()?.state === 'alive'],
     ])
@@ -116,6 +121,11 @@ function addTopics(page: Page, topics: readonly Summary[]): void {
     'topic_cut_off_subscribers',
     'Subscribers that are sent nothing until they have caught up.',
     each(({cutOff}) => cutOff.length),
+  )
+  page.gauge(
+    'topic_troubled_subscribers',
+    'Subscribers that are not cut off, and yet are not taking what they are sent.',
+    each(({troubled = []}) => troubled.length),
   )
   page.counter(
     'topic_messages',

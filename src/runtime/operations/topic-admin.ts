@@ -32,6 +32,8 @@ export interface TopicSummary {
   readonly absent: readonly string[]
   /** Subscribers that made no progress in time, and are sent nothing until they have caught up. */
   readonly cutOff: readonly string[]
+  /** Subscribers that are not cut off, and yet are not taking what they are sent. A broker of 0.1.0 leaves it out. */
+  readonly troubled?: readonly {readonly name: string; readonly reason: string}[]
   readonly primary: string | null
   readonly lastPoll: {
     readonly agoMs: number

@@ -52,7 +52,10 @@ function drawTopic(name: string, {topics}: Snapshot, size: Size): Line[] {
     words: () => [],
     cells: () => [span(subscriber), ...cells],
   })
-  const cutOff = new Set(topic?.cutOff)
+  const faults = new Map([
+    ...(topic?.cutOff ?? []).map((stuck) => [stuck, 'cut off'] as const),
+    ...(topic?.troubled ?? []).map((one) => [one.name, one.reason] as const),
+  ])
   const subscribers: Pane = {
     title: 'Subscribers',
     note: 'slowest first',
@@ -64,9 +67,9 @@ function drawTopic(name: string, {topics}: Snapshot, size: Size): Line[] {
     ],
     rows: [
       ...(topic?.absent ?? []).map((absent) => row(absent, span('-'), span('-'), span('✗ absent', 'red', 'bold'))),
-      ...[...cutOff].map((stuck) => row(stuck, span('-'), span('-'), span('✗ cut off', 'red', 'bold'))),
+      ...[...faults].map(([stuck, fault]) => row(stuck, span('-'), span('-'), span(`✗ ${fault}`, 'red', 'bold'))),
       ...(topic?.subscribers ?? [])
-        .filter((one) => !cutOff.has(one.name))
+        .filter((one) => !faults.has(one.name))
         .toSorted(slowestFirst)
         .map((one) => {
           const notes = [one.name === topic?.primary && 'primary', one.connected && 'connected'].filter(Boolean)

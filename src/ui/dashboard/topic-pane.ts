@@ -23,8 +23,12 @@ export function slowestFirst(a: Subscriber, b: Subscriber): number {
   return b.lagBytes - a.lagBytes || b.loss - a.loss
 }
 
+function unserved({cutOff, troubled = []}: TopicReading): number {
+  return cutOff.length + troubled.length
+}
+
 function isShort(topic: TopicReading): boolean {
-  return topic.absent.length + topic.cutOff.length > 0 || lacksQuorum(topic)
+  return topic.absent.length + unserved(topic) > 0 || lacksQuorum(topic)
 }
 
 export function topicState(topic: TopicReading): Span {
@@ -44,8 +48,8 @@ function trouble(topic: TopicReading): number {
 }
 
 function cellsOf(topic: TopicReading, sparkWidth: number): Span[] {
-  const {subscribers, absent, cutOff, lastPoll} = topic
-  const [served, expected] = [subscribers.length - cutOff.length, subscribers.length + absent.length]
+  const {subscribers, absent, lastPoll} = topic
+  const [served, expected] = [subscribers.length - unserved(topic), subscribers.length + absent.length]
   const slowest = subscribers.toSorted(slowestFirst)[0]
   const {lagBytes = 0, loss = 0} = slowest ?? {}
   return [

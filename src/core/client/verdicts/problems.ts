@@ -126,6 +126,13 @@ function topicProblems(topics: readonly Summary[], {concerned, isProcessView}: S
     ...topics.flatMap(({topic, cutOff}) =>
       about('critical', cutOff.filter(concerns), (names) => `${names} cut off from ${topic}`),
     ),
+    ...topics.flatMap(({topic, troubled = []}) =>
+      about(
+        'critical',
+        troubled.filter(({name}) => concerns(name)),
+        (names) => `${names} in trouble on ${topic}`,
+      ),
+    ),
     ...about('critical', where(isDead), (names) => `nobody answers on ${names}`),
     ...about('warning', absent, (names) => `${names} not subscribed`),
     ...about('warning', unused, (names) => `no subscriber on ${names}`),

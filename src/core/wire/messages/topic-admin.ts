@@ -58,6 +58,8 @@ const summary = v.object({
   subscribers: field.list(v.object({name: field.name, connected: v.boolean(), lagBytes: v.number(), loss: v.number()})),
   absent: field.list(field.name),
   cutOff: v.optional(field.list(field.name), []),
+  /** Subscribers that are not cut off, and yet are not taking what they are sent. */
+  troubled: v.optional(field.list(v.object({name: field.name, reason: v.string()}))),
   primary: v.nullable(field.name),
   lastPoll: v.nullable(
     v.object({agoMs: field.millis, quorum: field.count, responders: field.count, elapsedMs: field.millis}),
