@@ -1,10 +1,10 @@
-import type {DeliveryStatus, Missing, Receipt, Skipped} from '../core/delivery/receipt.js'
+import type {DeliveryStatus, Missing, Portion, Receipt, Skipped} from '../core/delivery/receipt.js'
 import {byName} from '../core/names.js'
 import {formatBytes} from './bytes.js'
 import {type Column, type Display, renderTable} from './table.js'
 import {formatDuration, paint, plural, printable, type Tone} from './text.js'
 
-type Row = Missing | Skipped | {readonly name: string; readonly reason: 'delivered'}
+type Row = Missing | Skipped | {readonly name: string; readonly reason: 'delivered'; readonly portion?: string}
 
 const TONES: Record<DeliveryStatus, Tone | undefined> = {
   complete: 'good',
@@ -17,8 +17,8 @@ const TONES: Record<DeliveryStatus, Tone | undefined> = {
 const DETAILS: Partial<Record<Row['reason'], string>> = {
   absent: 'was gone before it began',
   failed: 'died during it',
-  left: 'left before it had all',
-  timeout: 'stopped acknowledging',
+  left: 'left, and went without some of it',
+  timeout: 'stopped acknowledging, or fell behind',
   pending: 'is still catching up',
   drained: 'was skipped',
 }
@@ -35,10 +35,17 @@ export const RECEIPT_COLUMNS: readonly Column<Row>[] = [
 ]
 
 function detail(row: Row): string | undefined {
+  if (row.reason === 'delivered') return row.portion
   if (row.reason === 'write-failed') return row.error
   if (row.reason !== 'handler-failed') return DETAILS[row.reason]
   const lastLine = row.stderrTail.trimEnd().split('\n').at(-1)
   return [row.exitCode !== null && `exit ${row.exitCode}`, lastLine].filter(Boolean).join(': ')
+}
+
+function describePortion({first, count}: Portion, messages: number): string {
+  if (first === 0) return `left after the first ${count} of ${messages}`
+  if (first + count === messages) return `joined for the last ${count} of ${messages}`
+  return `joined after the first ${first} of ${messages}, and left after ${count} more`
 }
 
 function summary({topic, status, messages, bytes, required, delivered, missing, skipped, elapsedMs}: Receipt): string {
@@ -53,11 +60,9 @@ function summary({topic, status, messages, bytes, required, delivered, missing, 
 }
 
 export function renderReceipt(receipt: Receipt, display: Display): string {
-  const rows: Row[] = [
-    ...receipt.delivered.map((name) => ({name, reason: 'delivered' as const})),
-    ...receipt.missing,
-    ...receipt.skipped,
-  ]
+  const portions = new Map(receipt.portions.map((it) => [it.name, describePortion(it, receipt.messages)]))
+  const delivered = receipt.delivered.map((name): Row => ({name, reason: 'delivered', portion: portions.get(name)}))
+  const rows = [...delivered, ...receipt.missing, ...receipt.skipped]
   rows.sort(byName)
   const table = rows.length > 0 ? [renderTable(RECEIPT_COLUMNS, rows, display)] : []
   // Whoever picks columns or drops the header is parsing the rows.

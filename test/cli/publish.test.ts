@@ -21,6 +21,7 @@ describe('messages', () => {
         bytes: 6,
         required: 2,
         delivered: ['a', 'b'],
+        portions: [],
         missing: [],
         elapsedMs: expect.any(Number),
       },

@@ -34,6 +34,7 @@ test("a receipt gives each subscriber one line, whatever a handler's stderr hold
     bytes: 2048,
     required: 3,
     delivered: ['web2'],
+    portions: [],
     missing: [
       {name: 'web1', reason: 'handler-failed', exitCode: 7, stderrTail: 'checking\n\x1b[2Jbad\rline\n'},
       {name: 'web3', reason: 'absent'},

@@ -15,7 +15,7 @@ export interface PublisherListener {
   ready?(now: number): void
   /** There is room again after `send` or `sendFile` returned false. */
   drained?(now: number): void
-  /** Covers every message once, in order, as soon as the required share has it or all its destinations are decided. */
+  /** Covers every message once, in order, as soon as the required share has it or all its recipients have answered. */
   completed?(now: number, completion: Completion): void
   /**
    * Called once and last: after `end`, or earlier when the timeout passes. An error (no broker to begin with, not
@@ -26,11 +26,14 @@ export interface PublisherListener {
 
 export interface PublisherOptions {
   readonly topic: string
-  /** By default the station's. */
+  /** By default the endpoint's. */
   readonly name?: string
   /** By default the topic's. */
   readonly require?: Share
-  /** Time without progress while something is incomplete; 30 s by default. An idle publisher never times out. */
+  /**
+   * Time without progress while something is incomplete. An idle publisher never times out. If it is left out it is
+   * 30 s, and a running handler counts as progress, so that each gets the time that its own subscriber allows it.
+   */
   readonly timeoutMs?: number
   readonly unreliable?: boolean
   /** Names that must have every message, whatever the share. */
@@ -64,9 +67,9 @@ export interface Publisher {
 
 export interface ReceiverStats {
   readonly name: string
-  /** Launched and not yet received. */
+  /** Sequenced and not yet received. */
   readonly lagBytes: number
-  /** Launched and not yet processed. */
+  /** Sequenced and not yet processed. */
   readonly lagMessages: number
   /** The recent share of packets that it lost, from 0 to 1. */
   readonly loss: number
@@ -80,10 +83,18 @@ export interface TopicStats {
   readonly receivers: readonly ReceiverStats[]
 }
 
+/**
+ * - `cut-off`: it is registered, but is sent nothing until it has caught up.
+ * - `lagging`: it has held the others up, and the stream runs ahead of it.
+ * - `handler-failed`, `write-failed`: that is what became of the last message that it was handed.
+ */
+export type Trouble = 'cut-off' | 'lagging' | 'handler-failed' | 'write-failed'
+
 export interface Relay {
   stats(topic: string): TopicStats
-  /** It is registered, but is sent nothing until it has caught up. */
-  isCutOff(subscription: Subscription): boolean
+  troubleOf(subscription: Subscription): Trouble | undefined
+  /** It is cut off or lagging, so a message published now would not reach it soon. */
+  isOutOfReach(subscription: Subscription): boolean
 }
 
 export type {TrafficMeter} from './broker/traffic-meter.js'

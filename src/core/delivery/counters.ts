@@ -10,8 +10,9 @@ export const RELAY_COUNTERS = {
   ackPolls: 'Requests for an overdue acknowledgement, by multicast.',
   ackChases: 'Requests for an overdue acknowledgement, by unicast.',
   congestionEvents: 'Times that a pattern of loss slowed the stream to a subscriber.',
-  subscribersCutOff: 'Subscribers cut off for making no progress, or for falling too far behind.',
-  subscribersResumed: 'Restarted subscribers that took up where their last run had stopped.',
+  subscribersCutOff: 'Subscribers cut off for making no progress, falling too far behind, or holding up the others.',
+  subscribersBypassed: 'Times that a stream stopped waiting for a slow subscriber, and ran ahead of it.',
+  subscribersResumed: 'Restarted subscribers that took up where their last instance had stopped.',
   deafSubscribers: 'Times that a subscriber stopped hearing multicast and was served by unicast.',
   senselessFeedback: 'Acknowledgements and publisher messages that were late, or fitted nothing known.',
 } as const

@@ -14,4 +14,6 @@ export interface FileReader {
 export interface FileSource extends FileDescription {
   /** Reads from the first byte. Called again when a subscriber or the broker has restarted. */
   open(): FileReader
+  /** Nobody can need it again. That may be long after its outcome, and is not said once the publisher has finished. */
+  release?(): void
 }

@@ -7,7 +7,7 @@ import type {RelayCounts} from './counters.js'
 
 export type {DeliveryPolicy}
 
-/** One run of a subscriber. */
+/** One instance of a subscriber. */
 export interface ReceiverInfo {
   readonly name: string
   readonly instance: Instance
@@ -33,6 +33,8 @@ export interface TopicContext {
   /** Names that are expected and not registered. */
   absent(): readonly string[]
   drained(): readonly string[]
+  /** This instance is known to have left cleanly, or to have been evicted. */
+  hasDeparted(name: string, instance: Instance): boolean
   /** How far one outside the required share may fall behind. */
   stragglerBytes(): number
   rider(now: number): Uint8Array | undefined

@@ -31,12 +31,26 @@ export interface Completion extends Outcome {
   readonly count: number
 }
 
+/** The messages in a row that one had, which joined late or left early. */
+export interface Portion {
+  readonly name: string
+  readonly first: number
+  readonly count: number
+}
+
 export interface Receipt extends Outcome {
+  /** Those in `delivered` that were subscribed for only a part of the publication, sorted by name. */
+  readonly portions: readonly Portion[]
   readonly topic: string
   readonly messages: number
   readonly bytes: number
   readonly skipped: readonly Skipped[]
   readonly elapsedMs: number
+}
+
+/** The message never reached the subscriber's consumer, which must therefore be told of a gap. */
+export function leavesGap(failure: DeliveryFailure | undefined): boolean {
+  return failure !== undefined && failure.reason !== 'handler-failed' && failure.reason !== 'write-failed'
 }
 
 /** Rounded up, and never zero: a message that nobody has is not delivered. */

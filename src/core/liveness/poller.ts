@@ -32,7 +32,7 @@ export class Poller implements Tickable, Piggyback {
   constructor(
     private readonly endpoint: Endpoint,
     private readonly directory: TopicDirectory,
-    private readonly isCutOff: (subscription: Subscription) => boolean,
+    private readonly isOutOfReach: (subscription: Subscription) => boolean,
   ) {
     this.counts = endpoint.environment.counters.of(POLL_COUNTERS)
     endpoint.add(this)
@@ -99,8 +99,8 @@ export class Poller implements Tickable, Piggyback {
     this.counts[kind === 'claim' ? 'claimsReceived' : 'responsesReceived']++
     const poll = answer.broker === this.endpoint.instance ? this.polls.get(answer.poll)?.poll : undefined
     const subscription = poll && this.subscriptionOf(answer, poll.plan.topic)
-    // One that is cut off may still answer, but no message would reach it.
-    if (subscription && !this.isCutOff(subscription)) poll.answer(now, subscription, answer.attempt, kind)
+    // One that is cut off or lagging may still answer, but no message would reach it soon.
+    if (subscription && !this.isOutOfReach(subscription)) poll.answer(now, subscription, answer.attempt, kind)
     else this.counts.answersIgnored++
   }
 

@@ -57,7 +57,7 @@ export function attachBroker(
     directory.settingsChanged(now)
     monitor.review(now)
   })
-  const poller: Poller = new Poller(endpoint, directory, (subscription) => relay.isCutOff(subscription))
+  const poller: Poller = new Poller(endpoint, directory, (subscription) => relay.isOutOfReach(subscription))
   const monitor = new TopicMonitor(endpoint, directory, poller)
   attachRegistrationServer(endpoint, membership, directory, (now, message) => {
     if (is(message, STATUS_RESPONSE)) poller.hear(now, message.body, 'tcp')

@@ -36,6 +36,8 @@ export interface Directory {
   absent(topic: string): readonly string[]
   /** The drained hosts of the topic, registered or not. Nothing is aimed at them, and they are never absent. */
   drained(topic: string): readonly string[]
+  /** This instance is known to have left cleanly, or to have been evicted. */
+  hasDeparted(topic: string, name: string, instance: Instance): boolean
   refusePublisher(topic: string, name: string): MusterError | undefined
   watch(listener: DirectoryListener): void
 }

@@ -1,57 +1,144 @@
-// One seeded run of publishing through faults, and the promises that must hold in every such run.
+// One seeded run of publishing through faults. The promises that must hold in every such run are in oracle.ts.
 import {expect} from 'vitest'
 
-import {deliveryWorld, fileOf, noise} from './support.js'
+import {EVICT, SET_TOPIC} from '../../../src/core/wire/messages/topic-admin.js'
+import {BAD_RECEIVERS} from './bad-receivers.js'
+import {checkPromises, STEADY} from './oracle.js'
+import {deliveryWorld, fileOf, noise, numbered, TOPIC} from './support.js'
 
 export const seeds = 300
-/** Counters that some seed must raise, or the faults are too mild. */
-export const rarePaths = ['subscribersResumed', 'subscribersCutOff', 'deafSubscribers', 'repeatedMessages', 'gaps']
+const RARE_COUNTERS = [
+  'subscribersResumed',
+  'subscribersCutOff',
+  'subscribersBypassed',
+  'deafSubscribers',
+  'repeatedMessages',
+  'evictions',
+  'gaps',
+]
+/** What some seed must bring about, or the faults are too mild. */
+export const rarePaths = [...RARE_COUNTERS, 'portion', 'hole']
 
-const STEADY = 'steady'
 const FAULTY = ['a', 'b', 'c']
+const BAD = 'bad'
 const STEPS = 14
+/** Every fault but the bad receiver's has ended by then. */
+const LONGEST_FAULT_MS = 13_000
 /** Longer than a new broker waits for the last one's publishers. */
 const SETTLE_MS = 14_000
+const ATTRIBUTES = {
+  ack: ['cumulative', 'cumulative', 'each'],
+  'out-of-order': ['buffer', 'buffer', 'drop'],
+  replication: ['multicast', 'multicast', 'unicast'],
+  window: ['16KiB', '256KiB', '4MiB'],
+  'ack-timeout': ['4s', '10s'],
+}
+const LATER_ATTRIBUTES = {
+  ...ATTRIBUTES,
+  address: ['auto', '239.255.200.1:7420'],
+  priority: ['low', 'high'],
+  rate: ['unlimited', '500KiB/s'],
+  require: ['100%', '50%'],
+}
 
 export function run(seed) {
   // The world's own numbers are drawn for every packet, so the schedule has a source to itself.
   let drawn = 0
   const random = () => noise(4, `${seed} ${drawn++}`).readUInt32BE() / 2 ** 32
   const pick = (...choices) => choices[Math.floor(random() * choices.length)]
-  const attributes = {
-    ack: pick('cumulative', 'cumulative', 'each'),
-    'out-of-order': pick('buffer', 'buffer', 'drop'),
-    replication: pick('multicast', 'multicast', 'unicast'),
-    window: pick('16KiB', '256KiB', '4MiB'),
-    'ack-timeout': pick('4s', '10s'),
-  }
-  const subscribers = [STEADY, ...FAULTY]
-  const setup = {subscribers, standby: random() < 0.5, multicast: random() < 0.85, attributes}
+  const attributes = Object.fromEntries(Object.entries(ATTRIBUTES).map(([key, values]) => [key, pick(...values)]))
+  const badness = random() < 0.5 ? pick(...Object.keys(BAD_RECEIVERS)) : undefined
+  const names = [...FAULTY, ...(badness ? [BAD] : []), STEADY].sort()
+  const setup = {subscribers: names, standby: random() < 0.5, multicast: random() < 0.85, attributes}
   const net = deliveryWorld({seed, sealed: false, bytesPerSecond: 2_000_000, ...setup})
-  const {world, links} = net
-  const brokers = [net.broker, net.standby].filter(Boolean)
-  const history = {net, publishers: [], sentAtMs: new Map(), story: [], split: false, brokerChanged: false}
-  Object.assign(links.conditions, {loss: pick(0, 0.02, 0.15), duplication: pick(0, 0.05), jitterMs: pick(0, 3)})
-  net.a.habits.delayMs = pick(0, 0, 5)
-  if (random() < 0.3)
-    net.b.habits.refuse = (text) => (text.includes('7') ? {reason: 'write-failed', error: 'full'} : undefined)
+  const history = {net, names, publishers: [], sentAtMs: new Map(), story: [], split: false, brokerChanged: false}
+  try {
+    const {conditions} = net.links
+    Object.assign(conditions, {loss: pick(0, 0.02, 0.15), duplication: pick(0, 0.05), jitterMs: pick(0, 3)})
+    net.a.habits.delayMs = pick(0, 0, 5)
+    if (random() < 0.3) {
+      net.b.habits.refuse = (text) => (text.includes('7') ? {reason: 'write-failed', error: 'full'} : undefined)
+    }
+    BAD_RECEIVERS[badness]?.(net, net[BAD])
+    superviseSubscribers(net)
+    publishThroughFaults(history, random, pick)
+    net.world.runFor(LONGEST_FAULT_MS)
+    Object.assign(conditions, {loss: 0, duplication: 0})
+    checkHealthyFinish(history)
 
+    endPublications(history)
+    checkPromises(history)
+    net.set({reliable: 'true', require: '100%', rate: 'unlimited', window: '256KiB', 'ack-timeout': '4s'})
+    const fresh = net.publish(['fresh'], {name: 'fresh'})
+    expect(fresh, 'a fresh publication').toMatchObject({status: 'complete', delivered: names})
+    if (badness && random() < 0.2) checkHeldUpOnce(net, badness)
+  } catch (cause) {
+    throw new Error(`${cause.message}\n${JSON.stringify({...setup, badness})}\n${history.story.join('\n')}`, {cause})
+  }
+  const receipts = history.publishers.map(({receipt}) => receipt)
+  return [
+    ...RARE_COUNTERS.filter((counter) => Object.values(net.members).some((member) => member.counter(counter) > 0)),
+    ...(receipts.some((receipt) => receipt?.portions?.length > 0) ? ['portion'] : []),
+    ...(receipts.some((receipt) => receipt?.missing?.some(({reason}) => reason === 'left')) ? ['hole'] : []),
+  ]
+}
+
+/** As a service manager would: starts again each that has ended by its own wish, which is a leave or an eviction. */
+function superviseSubscribers(net) {
+  for (const subscriber of FAULTY.map((name) => net[name]).filter(({exit}) => exit)) {
+    subscriber.log.departed = true
+    subscriber.restart()
+  }
+  net.world.clock.after(700, () => superviseSubscribers(net))
+}
+
+function faultsOf(history, random, pick) {
+  const {net} = history
+  const {world, links} = net
   const after = (delayMs, action) => world.clock.after(delayMs, action)
   const revive = (process, downMs) => {
     process.crash()
     after(downMs, () => process.alive || process.restart())
   }
-  const victim = () => net[pick(...FAULTY)]
-  const active = () => brokers.find((broker) => broker.alive && broker.role.directory.isServing()) ?? net.broker
-  const faults = {
+  const victim = () => {
+    const name = pick(...FAULTY)
+    history.story.push(`  which is ${name}`)
+    return net[name]
+  }
+  const set = (key, value) => net.request(SET_TOPIC, {topic: TOPIC, changes: [[key, value]]})
+  return {
     'a subscriber restarts at once': () => revive(victim(), pick(0, 30, 300)),
     'a subscriber dies for a while': () => revive(victim(), pick(2500, 6000)),
     'a subscriber is frozen': () => victim().pause(pick(300, 3000, 7000, 13_000)),
     'a subscriber is unplugged': () => after(pick(300, 3000, 7000), links.partition([victim().host])),
     'a subscriber goes deaf': () => after(pick(500, 4000), links.cut({to: victim().host, kind: 'multicast'})),
+    'a subscriber leaves and returns': () => {
+      const subscriber = victim()
+      const {run} = subscriber
+      subscriber.log.departed = true
+      subscriber.leave()
+      after(10_000, () => run.alive && subscriber.restart())
+    },
+    'a subscriber is evicted and returns': () => {
+      const subscriber = victim()
+      // A broker that has not heard of a restart evicts the run before.
+      const markRuns = () => subscriber.runs.forEach((log) => (log.departed = true))
+      markRuns()
+      net.request(EVICT, {topic: TOPIC, member: subscriber.name, ban: false}, markRuns)
+    },
+    'an attribute changes': () => {
+      const [key, values] = pick(...Object.entries(LATER_ATTRIBUTES))
+      const value = pick(...values)
+      history.story.push(`  ${key}=${value}`)
+      set(key, value)
+    },
+    'the topic is unreliable for a while': () => {
+      set('reliable', 'false')
+      after(pick(200, 2000), () => set('reliable', 'true'))
+    },
     'the broker restarts': () => {
       history.brokerChanged = true
-      revive(active(), pick(0, 100, 3000))
+      revive(net.activeBroker(), pick(0, 100, 3000))
     },
     'the network splits': () => {
       history.split = history.brokerChanged = true
@@ -61,14 +148,23 @@ export function run(seed) {
     'a publisher dies': () => history.publishers.at(-1)?.process.crash(),
     nothing() {},
   }
-  const menu = Object.keys(faults).filter((name) => name === 'nothing' || random() < 0.6)
+}
 
+function publishThroughFaults(history, random, pick) {
+  const {net, publishers} = history
+  const {world} = net
+  const faults = faultsOf(history, random, pick)
+  const menu = Object.keys(faults).filter((name) => name === 'nothing' || random() < 0.55)
+  // One that leaves the share to the topic would publish unreliably, of which nothing is promised.
+  const topicsShare = menu.includes('the topic is unreliable for a while') ? {count: 4} : undefined
   for (let step = 0; step < STEPS; step++) {
-    const open = history.publishers.filter(({process, receipt}) => process.alive && !receipt).slice(-2)
+    const open = publishers.filter(({process, receipt}) => process.alive && !receipt).slice(-2)
     if (open.length === 0 || random() < 0.25) {
-      const settings = {name: `p${history.publishers.length}`, require: {percent: pick(100, 100, 50)}, waitMs: 100}
-      history.publishers.push(Object.assign(net.publisher(settings), settings))
-      open.push(history.publishers.at(-1))
+      const require = pick({percent: 100}, {percent: 100}, {percent: 50}, {count: 2}, topicsShare)
+      const expect = pick([], [], [], [STEADY], [pick(...history.names)], ['nobody'])
+      const settings = {name: `p${publishers.length}`, require, expect, waitMs: 100}
+      publishers.push(Object.assign(net.publisher(settings), settings))
+      open.push(publishers.at(-1))
     }
     const publisher = pick(...open)
     const label = (index) => `${publisher.name}-${publisher.items.length + index}-`
@@ -78,6 +174,7 @@ export function run(seed) {
         ? [fileOf(label(0), noise(pick(0, 20_000, 200_000)))]
         : Array.from({length: pick(1, 5, 30)}, (_, index) => label(index).padEnd(bytes, '.'))
     for (const item of items) history.sentAtMs.set(item.name ?? item, world.now)
+    history.story.push(`${world.now.toFixed(0)} ${items[0].name ? 'a file' : items.length} from ${label(0)}`)
     publisher.send(items)
     world.runFor(pick(0, 2, 3, 10, 50) * random() * 2)
     const fault = pick(...menu)
@@ -85,110 +182,45 @@ export function run(seed) {
     faults[fault]()
     world.runFor(pick(0, 5, 100, 1500) * random())
   }
-
-  world.runFor(13_000)
-  links.heal()
-  for (const publisher of history.publishers) if (publisher.process.alive) publisher.finish()
-  world.runFor(SETTLE_MS)
-  try {
-    checkPromises(history)
-    const fresh = net.publish(['fresh'], {name: 'fresh'})
-    expect(fresh, 'a fresh publication').toMatchObject({status: 'complete', delivered: [...FAULTY, STEADY]})
-  } catch (cause) {
-    throw new Error(`${cause.message}\n${JSON.stringify(setup)}\n${history.story.join('\n')}`, {cause})
-  }
-  return rarePaths.filter((counter) => Object.values(net.members).some((member) => member.counter(counter) > 0))
 }
 
-const short = (text) => text.replace(/\.+$/, '')
-const counterOf = (text) => Number(text.split('-')[1])
-
-function checkPromises(history) {
-  const {net, publishers} = history
-  for (const publisher of publishers) checkReceipts(net, publisher)
-  for (const name of [STEADY, ...FAULTY]) {
-    for (const log of net[name].runs) checkOrder(name, log, net[name].runs)
-    checkGaps(history, net[name])
+/** With the bad receiver as bad as ever, every publisher that lives gets its last message through. */
+function checkHealthyFinish({net, publishers, split, brokerChanged}) {
+  if (split) return
+  const {log} = net[STEADY]
+  // A restarted broker may serve before it has found everybody. checkPromises judges the gap that this leaves.
+  const wasMissed = ({items, completions}) =>
+    brokerChanged && log.gaps.length > 0 && completions.some(({first, count}) => first + count === items.length)
+  const isDone = (publisher) => {
+    const {items, process, receipt} = publisher
+    const hasNoMore = !process.alive || items.length === 0 || receipt instanceof Error
+    return hasNoMore || log.processed.has(items.at(-1)) || wasMissed(publisher)
   }
-  if (!history.brokerChanged) checkOneOrder(net)
-  if (history.split) return
-  // A publisher that dies with its broker takes what only they had; a gap then is the truth.
-  const orphaned =
-    history.brokerChanged && publishers.some(({process, require}) => !process.alive || require.percent < 100)
-  if (!orphaned) expect(net[STEADY].log.gaps, 'gaps at one that stayed up and reachable').toEqual([])
-  if (net[STEADY].log.gaps.length > 0) return
-  const had = new Set(net[STEADY].texts)
-  for (const {items, completions} of publishers) {
-    const due = completions.flatMap(({first, count, status}) =>
-      status === 'complete' ? items.slice(first, first + count) : [],
-    )
-    expect(due.filter((text) => !had.has(text)).map(short), 'missed by one that stayed up').toEqual([])
-  }
+  net.world.runUntil(() => publishers.every(isDone), 30_000)
+  const unfinished = publishers.filter((publisher) => !isDone(publisher)).map(({name}) => name)
+  expect(unfinished, 'publishers of which a healthy subscriber has not had all').toEqual([])
 }
 
-/** A name in `delivered` has processed the message. */
-function checkReceipts(net, {completions, items, receipt}) {
-  const processedBy = (name, text) => net[name].runs.some(({processed}) => processed.has(text))
-  let next = 0
-  for (const {first, count, delivered, missing} of completions) {
-    expect(first, 'completions come in order').toBe(next)
-    next += count
-    for (const name of delivered) {
-      const unprocessed = items.slice(first, next).filter((text) => !processedBy(name, text))
-      expect(unprocessed.map(short), `said to be delivered to ${name}`).toEqual([])
-    }
-    for (const {name, reason} of missing) {
-      if (receipt?.delivered?.includes(name)) expect(reason, `${name} is in the receipt`).toBe('pending')
-      if (!receipt?.delivered?.includes(name)) continue
-      expect(items.slice(first, next).every((text) => processedBy(name, text))).toBe(true)
-    }
+function endPublications({net, publishers}) {
+  net.links.heal()
+  if (net[BAD] && Object.keys(net[BAD].habits).length > 0) {
+    for (const habit of Object.keys(net[BAD].habits)) delete net[BAD].habits[habit]
+    net[BAD].restart()
   }
-  if (receipt?.status) expect(next, 'every message has a completion').toBe(receipt.messages)
+  for (const publisher of publishers) if (publisher.process.alive) publisher.finish()
+  net.world.runFor(SETTLE_MS)
 }
 
-/** No run sees a message twice or out of order, nor skips one without a gap, nor sees again unmarked. */
-function checkOrder(name, log, runs) {
-  const earlier = new Set(runs.slice(0, runs.indexOf(log)).flatMap(({seen}) => seen.map(({text}) => text)))
-  const last = new Map()
-  for (const [index, {text, publisher, redelivered}] of log.seen.entries()) {
-    const before = last.get(publisher)
-    last.set(publisher, {index, counter: counterOf(text)})
-    if (earlier.has(text)) expect(redelivered, `${name} sees ${short(text)} again`).toBe(true)
-    if (!before || counterOf(text) === before.counter + 1) continue
-    expect(counterOf(text), `${name} sees ${short(text)} in order`).toBeGreaterThan(before.counter)
-    expect(
-      log.gaps.some(({after}) => after <= index),
-      `${name} has a gap before ${short(text)}`,
-    ).toBe(true)
+/** Two bursts, each more than the bad receiver can buffer, cost the others one `ack-timeout` between them. */
+function checkHeldUpOnce(net, badness) {
+  Object.assign(net.links.conditions, {bytesPerSecond: 100_000_000, jitterMs: 0})
+  BAD_RECEIVERS[badness](net, net[BAD])
+  const startMs = net.world.now
+  for (const name of ['first', 'second']) {
+    const lines = numbered(150, name, 10_000)
+    net.publisher({name}).send(lines).end()
+    net.until(() => [...FAULTY, STEADY].every((healthy) => net[healthy].log.seen.at(-1).text === lines.at(-1)))
   }
-}
-
-/** Whatever somebody got while this name's last run was subscribed, it got too, or was told of a gap. */
-function checkGaps({net, sentAtMs, brokerChanged, split}, {name, runs, log}) {
-  const had = new Set(runs.flatMap(({seen}) => seen.map(({text}) => text)))
-  const allGaps = runs.flatMap(({gaps}) => gaps)
-  for (const other of [STEADY, ...FAULTY]) {
-    // What a broker sent across a split is known only for as long as a run that got it lives.
-    const witnesses = split ? [net[other].log] : net[other].runs
-    for (const {text, sequence} of witnesses.flatMap(({seen}) => seen)) {
-      // With one broker all along, even what was sent while the name was down must be accounted for.
-      if (had.has(text) || (brokerChanged && sentAtMs.get(text) < log.subscribedAtMs)) continue
-      const covers = ({from, to, atMs}) =>
-        brokerChanged ? atMs >= log.subscribedAtMs : from <= sequence && sequence <= (to ?? Infinity)
-      expect(allGaps.some(covers), `${name} is told that it missed ${short(text)}, number ${sequence}`).toBe(true)
-    }
-  }
-}
-
-function checkOneOrder(net) {
-  const sequences = new Map(net[STEADY].log.seen.map(({text, sequence}) => [text, sequence]))
-  for (const {seen} of FAULTY.flatMap((name) => net[name].runs)) {
-    // A file has its number from its beginning, and is handed over at its end.
-    const numbers = seen.filter(({name}) => name === undefined).map(({sequence}) => sequence)
-    expect(numbers, 'one order').toEqual(numbers.toSorted((a, b) => a - b))
-    expect(
-      seen.filter(({text, sequence}) => sequences.get(text) !== sequence),
-      'one numbering',
-    ).toEqual([])
-  }
+  expect(net.world.now - startMs, 'the time for two bursts').toBeLessThan(4000 + 3000)
+  expect(net.troubles(), 'what shows as trouble').toHaveProperty(BAD)
 }

@@ -4,12 +4,11 @@ import {createHash} from 'node:crypto'
 import {expect} from 'vitest'
 
 import {attachPublisher} from '../../../src/core/delivery/publisher/publisher.js'
-import {PROFILES} from '../../../src/core/membership/timing.js'
 import {call} from '../../../src/core/node/rpc.js'
-import {attachAgent} from '../../../src/core/roles/agent.js'
 import {attachBroker} from '../../../src/core/roles/broker.js'
 import {attachSubscriber} from '../../../src/core/roles/subscriber.js'
-import {EVICT, SET_TOPIC} from '../../../src/core/wire/messages/topic-admin.js'
+import {EVICT, LIST_TOPICS, SET_TOPIC} from '../../../src/core/wire/messages/topic-admin.js'
+import {simulatedMember} from '../../../src/sim/member.js'
 import {World} from '../../../src/sim/world.js'
 
 export const TOPIC = 'deploys'
@@ -41,7 +40,10 @@ export function fileOf(name, content) {
   return source
 }
 
-/** Notes all that one run is handed. `habits` may change at any time: `delayMs` for each message, and `refuse`. */
+/**
+ * Notes all that one run is handed. `habits` may change at any time: `delayMs` for each message, `refuse`, `working`
+ * (the delay is a handler's), and `diskHangs` (no chunk of a file is ever written).
+ */
 function recorder(world, run, habits) {
   const log = {seen: [], processed: new Set(), gaps: [], aborted: 0}
   let freeAtMs = 0
@@ -70,7 +72,7 @@ function recorder(world, run, habits) {
       return {
         write(chunk, written) {
           hash.update(chunk)
-          written(world.now)
+          if (!habits.diskHangs) written(world.now)
         },
         end(now, expected, settle) {
           expect(hash.digest('hex')).toBe(expected)
@@ -91,8 +93,6 @@ export function deliveryWorld({subscribers = [], standby = false, attributes, mu
   const members = {}
   const seeds = []
   const clusterConfig = () => ({multicast, peers: multicast ? [] : seeds})
-  const ring = ({endpoint, now, lifecycle}, role, topics) =>
-    attachAgent(endpoint, now, {role, topics, tags: {}, nameIsDefault: false, timing: PROFILES.lan}, lifecycle)
   const until = (condition, withinMs = 60_000) => expect(world.runUntil(condition, withinMs)).toBe(true)
 
   const net = {
@@ -108,7 +108,9 @@ export function deliveryWorld({subscribers = [], standby = false, attributes, mu
           saved = settings
           world.clock.after(1, () => run.input(done))
         }
-        return attachBroker(start.endpoint, start.now, ring(start, 'broker', []), {store: {initial: saved, save}})
+        const attach = (membership) =>
+          attachBroker(start.endpoint, start.now, membership, {store: {initial: saved, save}})
+        return simulatedMember(start, {role: 'broker'}, attach).parts
       })
       seeds.push(broker.address)
       return (members[name] = broker)
@@ -116,8 +118,9 @@ export function deliveryWorld({subscribers = [], standby = false, attributes, mu
     /** `runs` holds a log for each run of the process, and `log` is the latest. */
     subscribe(name, {topics = [TOPIC], habits = {}, wait = true, ...spec} = {}) {
       const runs = []
+      let leave
       const subscriber = world.spawn({name, ...clusterConfig(), ...spec}, (start) => {
-        const {endpoint, now, lifecycle} = start
+        const {endpoint, now} = start
         const {log, consumer} = recorder(world, world.runAt(endpoint.network.adapters[0].address), habits)
         const subscribed = []
         runs.push(Object.assign(log, {subscribed}))
@@ -125,13 +128,19 @@ export function deliveryWorld({subscribers = [], standby = false, attributes, mu
           subscribed.push(topic)
           log.subscribedAtMs = world.now
         }
-        const membership = ring(start, 'subscriber', topics)
-        return attachSubscriber(endpoint, now, membership, lifecycle, {topics, consumer, onSubscribed})
+        const member = simulatedMember(start, {role: 'subscriber', topics}, (membership, lifecycle) =>
+          attachSubscriber(endpoint, now, membership, lifecycle, {topics, consumer, onSubscribed}),
+        )
+        leave = member.leave
+        return member.parts
       })
-      Object.defineProperties(Object.assign(subscriber, {runs, habits}), {
-        log: {get: () => runs.at(-1)},
-        texts: {get: () => runs.at(-1).seen.map(({text}) => text)},
-      })
+      Object.defineProperties(
+        Object.assign(subscriber, {runs, habits, leave: () => subscriber.act((now) => leave(now))}),
+        {
+          log: {get: () => runs.at(-1)},
+          texts: {get: () => runs.at(-1).seen.map(({text}) => text)},
+        },
+      )
       seeds.push(subscriber.address)
       if (wait) until(() => subscriber.log.subscribed.length === topics.length)
       return (members[name] = subscriber)
@@ -182,17 +191,29 @@ export function deliveryWorld({subscribers = [], standby = false, attributes, mu
       })
     },
     publish: (items, settings) => net.publisher(settings).send(items).finish(),
+    activeBroker: () =>
+      [net.broker, net.standby].find((it) => it?.alive && it.role.directory.isServing()) ?? net.broker,
+    /** Asks the active broker, and does not wait. */
+    request(type, question, done = () => {}) {
+      const client = world.spawn({name: 'client', client: true, ...clusterConfig()}, () => {})
+      const request = {to: net.activeBroker().address, type, question, timeoutMs: 10_000}
+      client.act((now) => call(client.endpoint, now, request, (_, result) => done(result)))
+    },
     ask(type, question) {
       let answer
-      const client = world.spawn({name: 'client', client: true, ...clusterConfig()}, () => {})
-      const request = {to: net.broker.address, type, question, timeoutMs: 10_000}
-      client.act((now) => call(client.endpoint, now, request, (_, result) => (answer = result)))
+      net.request(type, question, (result) => (answer = result))
       until(() => answer !== undefined)
       if (answer instanceof Error) throw answer
       world.runFor(50)
       return answer
     },
     set: (changes, topic = TOPIC) => net.ask(SET_TOPIC, {topic, changes: Object.entries(changes)}),
+    /** By name, what the topic's summary says is wrong with each subscriber. */
+    troubles() {
+      const {absent, cutOff, troubled} = net.ask(LIST_TOPICS, {}).topics.find(({topic}) => topic === TOPIC)
+      const named = (names, reason) => names.map((name) => ({name, reason}))
+      return reasons({missing: [...named(absent, 'absent'), ...named(cutOff, 'cut-off'), ...troubled]})
+    },
     evict: (member) => net.ask(EVICT, {topic: TOPIC, member, ban: false}),
   }
 

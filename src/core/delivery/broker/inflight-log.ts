@@ -1,7 +1,7 @@
 import {IndexedQueue} from '../../util/indexed-queue.js'
 import {invariant} from '../../util/invariant.js'
 import {encodeEntryHead, type Part, partOf, type StreamEntry} from '../entries.js'
-import type {DeliveryFailure} from '../receipt.js'
+import {type DeliveryFailure, leavesGap} from '../receipt.js'
 import type {PublisherSession} from './publisher-session.js'
 import type {Receiver} from './receiver.js'
 import type {PacketLog} from './send/packet-log.js'
@@ -49,7 +49,11 @@ export class InflightLog {
       const part = partOf(entry.audience, receiver.slot)
       const from = Math.max(receiver.processed - entry.mark, part?.skip ?? entry.count)
       const to = Math.min(mark - entry.mark, entry.count)
-      if (from < to) session?.record(receiver.name, entry.counter + from, entry.counter + to, failure)
+      if (from < to && session) {
+        session.record(receiver.name, entry.counter + from, entry.counter + to, failure)
+        if (leavesGap(failure)) session.noteLeftOut(receiver.name, entry.sequence + from)
+        receiver.noteResult(failure)
+      }
       receiver.advance(entry.mark + to, to === entry.count)
     }
   }

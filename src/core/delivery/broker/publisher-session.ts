@@ -5,6 +5,7 @@ import {
   type Batch,
   type DeliveryResult,
   type FILE,
+  type LeftOut,
   PROGRESS,
   type Progress,
   type PUBLISH,
@@ -24,6 +25,14 @@ const IDLE_REPORT_MS = 500
 const RESULTS_PER_REPORT = 10_000
 /** A publisher that has left this many reports unread is dropped; it can resume when it wakes. */
 const MAX_UNREAD_REPORTS = 10_000
+
+/** What a report says of the topic. The lists cost a pass over its receivers, so they go only now and then. */
+export interface TopicReport {
+  /** Counts the acknowledgements that have moved a window. */
+  readonly advances: number
+  readonly bypassing: boolean
+  lists(): Pick<Progress, 'stragglers' | 'working'>
+}
 
 export type PublishFrame =
   | {readonly kind: 'messages'; readonly batch: Batch}
@@ -47,14 +56,16 @@ export class PublisherSession {
   readonly author: Author
   readonly require: Share | undefined
   readonly timeoutMs: number
+  readonly level: number
   readonly resume: Resume | undefined
   transfer: Transfer | undefined
   /** The counter after the last message sequenced on this stream. */
   sequenced = 0
+  /** The publisher has more to send, and waits for the outcome of this message. */
+  blockedOn: number | undefined
   open = true
   reportAtMs = 0
 
-  private readonly level: number
   private readonly queue = new IndexedQueue<PublishFrame>()
   private queuedBytes = 0
   private paused = false
@@ -63,7 +74,12 @@ export class PublisherSession {
   private results: DeliveryResult[] = []
   private toldRecipients: RecipientSet | undefined
   private newRecipients: RecipientSet | undefined
-  private stragglersAtMs = 0
+  /** Whom its last message was for. */
+  private audience: Pick<RecipientSet, 'present'> | undefined
+  /** By name, the first sequence number that one went without, until it is given a slot and so told of its gap. */
+  private readonly leftOut = new Map<string, number>()
+  private newlyLeftOut: LeftOut[number][] = []
+  private listsAtMs = 0
   private toldAdvances = 0
   private unreadReports = 0
 
@@ -77,6 +93,8 @@ export class PublisherSession {
     this.timeoutMs = request.timeoutMs
     this.level = request.level
     this.resume = request.resume ?? undefined
+    this.audience = this.resume && {present: this.resume.owed}
+    for (const {name, from} of this.resume?.leftOut ?? []) this.leftOut.set(name, from)
   }
 
   get next(): PublishFrame | undefined {
@@ -105,9 +123,32 @@ export class PublisherSession {
   /** Has the publisher told of a change in who is there, after the messages that came before it. */
   announce(recipients: RecipientSet): void {
     if (recipients === this.toldRecipients) return
-    if (this.hasNews && this.toldRecipients) this.send(false, undefined)
+    if (this.hasNews && this.toldRecipients) this.send({moving: false})
     this.toldRecipients = this.newRecipients = recipients
     this.noteNews()
+  }
+
+  /** A new message, with this sequence number, is for these. The missing go without it, as do any that have left. */
+  noteAudience(recipients: RecipientSet, sequence: number): void {
+    if (recipients === this.audience) return
+    const accounted = new Set([...recipients.present.map(({name}) => name), ...(recipients.drained ?? [])])
+    for (const {name} of [...(this.audience?.present ?? []), ...recipients.missing]) {
+      if (!accounted.has(name)) this.noteLeftOut(name, sequence)
+    }
+    this.audience = recipients
+  }
+
+  noteLeftOut(name: string, from: number): void {
+    if (!this.open || from >= (this.leftOut.get(name) ?? Infinity)) return
+    this.leftOut.set(name, from)
+    this.newlyLeftOut.push({name, from})
+  }
+
+  /** The name is back. Returns the sequence number at which its hole in this publication begins, if it has one. */
+  takeLeftOut(name: string): number | undefined {
+    const from = this.leftOut.get(name)
+    this.leftOut.delete(name)
+    return from
   }
 
   noteSequenced(throughCounter: number): void {
@@ -124,15 +165,14 @@ export class PublisherSession {
     this.noteNews()
   }
 
-  /** `advances` counts the acknowledgements on this topic that moved a window. */
-  report(now: number, advances: number, stragglers: () => Progress['stragglers']): void {
+  report(now: number, {advances, bypassing, lists}: TopicReport): void {
     const moving = advances !== this.toldAdvances
-    const withStragglers = now >= this.stragglersAtMs
-    if (withStragglers) this.stragglersAtMs = now + BUSY_REPORT_MS
+    const withLists = now >= this.listsAtMs
+    if (withLists) this.listsAtMs = now + BUSY_REPORT_MS
     this.toldAdvances = advances
     this.hasNews = false
     this.reportedAtMs = now
-    this.send(moving, withStragglers ? stragglers() : undefined)
+    this.send({moving, bypassing, ...(withLists && lists())})
     this.reportAtMs = now + (moving || this.transfer?.takers ? BUSY_REPORT_MS : IDLE_REPORT_MS)
   }
 
@@ -146,11 +186,12 @@ export class PublisherSession {
     this.reportAtMs = this.next ? Math.min(this.reportAtMs, this.reportedAtMs + BACKLOG_REPORT_MS) : 0
   }
 
-  private send(moving: boolean, stragglers: Progress['stragglers']): void {
+  private send(state: Pick<Progress, 'moving' | 'bypassing' | 'stragglers' | 'working'>): void {
     const fileBytes = this.transfer?.takers ? this.transfer.sentBytes : undefined
     do {
       const verdicts = this.results.splice(0, RESULTS_PER_REPORT)
-      const report = {rollCall: this.newRecipients, launched: this.sequenced, fileBytes, verdicts, moving, stragglers}
+      const leftOut = this.newlyLeftOut.length > 0 ? this.newlyLeftOut.splice(0) : undefined
+      const report = {rollCall: this.newRecipients, launched: this.sequenced, fileBytes, verdicts, leftOut, ...state}
       if (!this.stream.send(PROGRESS, report)) this.unreadReports++
       this.newRecipients = undefined
     } while (this.results.length > 0)

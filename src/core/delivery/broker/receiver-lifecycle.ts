@@ -1,7 +1,9 @@
 import {START} from '../../wire/messages/delivery.js'
 import type {ReceiverInfo, TopicContext} from '../policy.js'
 import type {DeliveryFailure} from '../receipt.js'
+import type {HoldUpMonitor} from './hold-ups.js'
 import type {InflightLog} from './inflight-log.js'
+import type {PublisherSession} from './publisher-session.js'
 import type {Receiver} from './receiver.js'
 import type {ReceiverTable} from './receiver-table.js'
 import type {AckPoller} from './send/ack-poller.js'
@@ -17,6 +19,7 @@ export class ReceiverLifecycle {
     private readonly inflight: InflightLog,
     private readonly sequencer: Sequencer,
     private readonly ackPoller: AckPoller,
+    private readonly holdUps: HoldUpMonitor,
   ) {}
 
   join(now: number, info: ReceiverInfo): void {
@@ -56,15 +59,19 @@ export class ReceiverLifecycle {
     const forGood = reason === 'left' || reason === 'evicted'
     this.failPending(receiver, {reason: forGood ? 'left' : 'failed'})
     this.table.remove(receiver)
-    if (forGood) this.table.forgive(receiver.name)
+    if (!forGood) return
+    this.table.forgive(receiver.name)
+    this.holdUps.forget(receiver.name)
   }
 
   /** Stops waiting for it. It keeps its slot, so that it can be asked whether it is ready to go on. */
   cutOff(now: number, receiver: Receiver, why: string): void {
+    this.holdUps.wasCutOff(now, receiver)
     if (receiver.state === 'away') return this.depart(now, receiver, 'failed')
     const {context} = this
     this.failPending(receiver, {reason: 'timeout'})
     receiver.cutOff()
+    this.ackPoller.wasCutOff(receiver)
     this.table.changed()
     this.ackPoller.expectAnswers(now)
     context.counts.subscribersCutOff++
@@ -84,12 +91,23 @@ export class ReceiverLifecycle {
     if (!replay) this.failPending(receiver, {reason: 'timeout'})
     if (leaving) return this.checkDrained(now, receiver)
     const successor = this.assignSlot(now, info)
-    receiver.supersede()
+    receiver.handOverTo(successor)
     if (replay) this.sequencer.replay(receiver, successor)
   }
 
+  /** A clean leave is forgiven, unless the name is back while a publication that it has a part of goes on. */
+  private noteHole(session: PublisherSession, name: string): boolean {
+    const from = session.takeLeftOut(name)
+    if (from !== undefined) this.table.noteMissed(name, from, false)
+    return from !== undefined
+  }
+
   private assignSlot(now: number, info: ReceiverInfo): Receiver {
+    const holed = [...this.sequencer.sessions].filter((session) => this.noteHole(session, info.name))
     const receiver = this.table.add(now, info, this.sequencer.messages > 0)
+    // Their receipts must show the hole even if they send nothing more.
+    for (const session of holed) session.announce(this.table.recipients(now))
+    this.holdUps.slotAssigned(now, receiver)
     this.context.network.send(info.address, START, receiver.start)
     this.ackPoller.expectAnswers(now)
     return receiver

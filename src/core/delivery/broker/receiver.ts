@@ -1,7 +1,8 @@
 import {invariant} from '../../util/invariant.js'
 import type {BodyOf} from '../../wire/message.js'
-import type {START, STARTED} from '../../wire/messages/delivery.js'
+import type {Ack, START, STARTED} from '../../wire/messages/delivery.js'
 import type {ReceiverInfo} from '../policy.js'
+import type {DeliveryFailure} from '../receipt.js'
 import {Window} from './send/window.js'
 
 export type Start = BodyOf<typeof START>
@@ -18,6 +19,11 @@ export type Previous = NonNullable<Started['previous']>
  */
 export type ReceiverState = 'starting' | 'attached' | 'away' | 'cut-off'
 
+export type Fault = 'handler-failed' | 'write-failed'
+
+/** It is polled four times a second while it owes an answer, so an older word than this is not believed. */
+const WORKING_FRESH_MS = 3000
+
 /** One instance of a subscriber in one slot of a topic. */
 export class Receiver {
   readonly name: string
@@ -33,6 +39,8 @@ export class Receiver {
   #onDrained: ((now: number) => void) | undefined
   #deaf = false
   #lastAck = -1
+  #workingAtMs = -Infinity
+  #fault: Fault | undefined
 
   constructor(
     readonly info: ReceiverInfo,
@@ -85,6 +93,15 @@ export class Receiver {
     return this.#deaf
   }
 
+  /** How the last message that it was handed has failed, if it has. */
+  get fault(): Fault | undefined {
+    return this.#fault
+  }
+
+  isWorking(now: number): boolean {
+    return now - this.#workingAtMs < WORKING_FRESH_MS
+  }
+
   attach(): void {
     invariant(this.#state === 'starting', 'only a starting receiver attaches')
     this.#state = 'attached'
@@ -104,8 +121,9 @@ export class Receiver {
   }
 
   /** The same instance goes on in another slot. It drops repeats by itself, so none is marked as redelivered. */
-  supersede(): void {
+  handOverTo(successor: Receiver): void {
     this.#seenBelowMark = 0
+    successor.#fault = this.#fault
   }
 
   beginCatchingUp(): void {
@@ -129,10 +147,16 @@ export class Receiver {
   }
 
   /** False for an acknowledgement that a later one has overtaken. */
-  acceptAck(number: number): boolean {
+  acceptAck(now: number, {number, working}: Ack): boolean {
     if (number <= this.#lastAck) return false
     this.#lastAck = number
+    this.#workingAtMs = working ? now : -Infinity
     return true
+  }
+
+  noteResult(failure: DeliveryFailure | undefined): void {
+    const reason = failure?.reason
+    if (reason === undefined || reason === 'handler-failed' || reason === 'write-failed') this.#fault = reason
   }
 
   /** It has settled the messages below `mark`, which lies in the entry at its cursor or just after it. */

@@ -6,8 +6,8 @@ import type {Directory, Piggyback, Subscription} from '../../topics/api.js'
 import {BlockSealer} from '../../wire/crypto/block-seal.js'
 import {type BodyOf, is, type Message, type MessageType} from '../../wire/message.js'
 import {ACK, LAPSE, NAK, STARTED, STRAY} from '../../wire/messages/delivery.js'
-import {BATCH, FILE, FILE_CHUNK, FILE_END, PUBLISH} from '../../wire/messages/publisher.js'
-import type {Relay, TopicStats} from '../api.js'
+import {BATCH, BLOCKED, FILE, FILE_CHUNK, FILE_END, PUBLISH} from '../../wire/messages/publisher.js'
+import type {Relay, TopicStats, Trouble} from '../api.js'
 import {RELAY_COUNTERS, type RelayCounts} from '../counters.js'
 import {PublisherSession, type PublishFrame} from './publisher-session.js'
 import type {Receiver} from './receiver.js'
@@ -94,8 +94,13 @@ class BrokerRelay implements Relay, Tickable {
     return {messages: topic.sequencer.messages, bytes: topic.sequencer.bytes, receivers}
   }
 
-  isCutOff({topic, name}: Subscription): boolean {
-    return this.topics.get(topic)?.table.named(name)?.state === 'cut-off'
+  troubleOf({topic, name}: Subscription): Trouble | undefined {
+    return this.topics.get(topic)?.troubleOf(name)
+  }
+
+  isOutOfReach(subscription: Subscription): boolean {
+    const trouble = this.troubleOf(subscription)
+    return trouble === 'cut-off' || trouble === 'lagging'
   }
 
   nextDeadline(): number {
@@ -156,13 +161,17 @@ class BrokerRelay implements Relay, Tickable {
     const refusal = this.directory.refusePublisher(request.topic, request.name)
     if (refusal) throw refusal
     const topic = this.serve(now, request.topic)
-    const session = new PublisherSession(stream, request, topic.context.policy.reliable && !request.unreliable)
+    // Only a reliable publisher resumes, and one of the first level has no other way to say that it is one.
+    const wasReliable = request.keepReliable || request.resume !== null
+    const reliable = !request.unreliable && (wasReliable || topic.context.policy.reliable)
+    const session = new PublisherSession(stream, request, reliable)
     topic.open(now, session)
     return {
       message: (_at, message) => {
         const frame = frameOf(message)
-        if (!frame) return void this.counts.senselessFeedback++
-        session.enqueue(frame)
+        if (frame) session.enqueue(frame)
+        else if (is(message, BLOCKED)) session.blockedOn = message.body.counter ?? undefined
+        else this.counts.senselessFeedback++
         this.wake(topic)
       },
       drained: () => session.drained(),
@@ -192,6 +201,7 @@ class BrokerRelay implements Relay, Tickable {
       policy: directory.attributes(name),
       absent: () => directory.absent(name),
       drained: () => directory.drained(name),
+      hasDeparted: (subscriber, instance) => directory.hasDeparted(name, subscriber, instance),
       stragglerBytes: () => this.stragglerBytes(),
       rider: (at) => this.piggyback.take(at, name),
       claimSlot: () => {

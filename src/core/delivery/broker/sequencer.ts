@@ -86,6 +86,15 @@ export class Sequencer {
     }
   }
 
+  /** The counter of the first of this publisher's messages that the receiver has yet to answer for. */
+  firstUnsettled(receiver: Receiver, session: PublisherSession): number {
+    for (const [inflight, {skip}] of this.inflight.unsettled(receiver)) {
+      if (inflight.session === session && skip < inflight.entry.count) return inflight.entry.counter + skip
+    }
+    for (const [owner, {counter}] of this.transfersTo(receiver)) if (owner === session) return counter
+    return Infinity
+  }
+
   /** Gives up on all that is in flight to the receiver. Returns the first sequence number of that. */
   failPending(receiver: Receiver, failure: DeliveryFailure): number {
     let first = this.inflight.sequence
@@ -95,6 +104,7 @@ export class Sequencer {
       first = Math.min(first, transfer.sequence)
       withdraw(transfer, receiver)
       session.record(receiver.name, transfer.counter, transfer.counter + 1, failure)
+      session.noteLeftOut(receiver.name, transfer.sequence)
     }
     return first
   }
@@ -235,10 +245,12 @@ export class Sequencer {
   private address(now: number, session: PublisherSession, counter: number, count: number): EntryFilter {
     const {resume} = session
     const {excluded} = this.table
-    session.announce(this.table.recipients(now))
+    const recipients = this.table.recipients(now)
+    session.announce(recipients)
     const resent = resume !== undefined && counter < resume.sent
-    if (!resent && excluded.length === 0) return EVERYBODY
     if (resent && counter < resume.launched) return this.addressOwed(session, resume, counter, count)
+    session.noteAudience(recipients, this.inflight.sequence)
+    if (!resent && excluded.length === 0) return EVERYBODY
 
     const exceptions = new Map<number, Part>()
     if (resent) {
@@ -261,8 +273,12 @@ export class Sequencer {
       if (receiver && receiver.state !== 'cut-off') {
         exceptions.set(receiver.slot, {skip, again: mayHaveSeen(receiver, resend, counter)})
       } else {
-        session.record(name, counter + skip, counter + count, receiver ? {reason: 'timeout'} : FAILED)
-        this.table.noteMissed(name, this.inflight.sequence, false)
+        const hasLeft = !receiver && this.context.hasDeparted(name, resend.instance)
+        session.record(name, counter + skip, counter + count, {
+          reason: receiver ? 'timeout' : hasLeft ? 'left' : 'failed',
+        })
+        session.noteLeftOut(name, this.inflight.sequence)
+        if (!hasLeft) this.table.noteMissed(name, this.inflight.sequence, false)
       }
     }
     return {only: true, exceptions}

@@ -3,8 +3,10 @@ import {LEVEL} from '../../wire/levels.js'
 import type {BodyOf} from '../../wire/message.js'
 import {type Ack, type LAPSE, LAPSE_NOTED} from '../../wire/messages/delivery.js'
 import {type Progress, PUBLISH_ACCEPTED} from '../../wire/messages/publisher.js'
+import type {Trouble} from '../api.js'
 import type {TopicContext} from '../policy.js'
 import {FailoverGapDetector} from './failover-gaps.js'
+import {HoldUpMonitor} from './hold-ups.js'
 import {InflightLog} from './inflight-log.js'
 import type {PublisherSession} from './publisher-session.js'
 import type {Receiver, Started} from './receiver.js'
@@ -31,9 +33,12 @@ export class TopicRelay implements Contender {
   readonly sender: Sender
   private readonly unreliable: UnreliableSender
   private readonly ackPoller: AckPoller
+  private readonly holdUps: HoldUpMonitor
   private readonly failoverGaps = new FailoverGapDetector()
   private readonly pacer = new Pacer()
   private advances = 0
+  /** The last try to send found that the rate allowed a packet, and no window did. */
+  private foundNoRoom = false
   private numberedAtMs = Infinity
 
   constructor(readonly context: TopicContext) {
@@ -43,7 +48,9 @@ export class TopicRelay implements Contender {
     this.table = new ReceiverTable(context, this.sender, this.inflight)
     this.sequencer = new Sequencer(context, this.table, this.inflight, this.sender, this.unreliable)
     this.ackPoller = new AckPoller(context, this.table, this.inflight, this.sender)
-    this.lifecycle = new ReceiverLifecycle(context, this.table, this.inflight, this.sequencer, this.ackPoller)
+    const {table, inflight, sequencer} = this
+    this.holdUps = new HoldUpMonitor(context, table, inflight, sequencer, this.sender)
+    this.lifecycle = new ReceiverLifecycle(context, table, inflight, sequencer, this.ackPoller, this.holdUps)
   }
 
   get priority(): number {
@@ -59,13 +66,22 @@ export class TopicRelay implements Contender {
     return this.sequencer.sessions.size === 0 && this.table.served.length === 0
   }
 
+  troubleOf(name: string): Trouble | undefined {
+    const receiver = this.table.named(name)
+    if (receiver?.state === 'cut-off') return 'cut-off'
+    return receiver && this.holdUps.isLagging(receiver) ? 'lagging' : receiver?.fault
+  }
+
   open(now: number, session: PublisherSession): void {
     for (const other of this.sequencer.sessions) if (other.author.id === session.author.id) this.close(now, other)
     this.sequencer.sessions.add(session)
     this.failoverGaps.publisherCame(now, session)
+    this.tellHoles(session)
+    const departed = session.resume?.owed.filter(({name, instance}) => this.context.hasDeparted(name, instance))
     session.stream.send(PUBLISH_ACCEPTED, {
       reliable: session.reliable,
       rollCall: this.table.recipients(now, true),
+      departed: departed?.map(({name}) => name),
       level: LEVEL,
     })
   }
@@ -91,9 +107,9 @@ export class TopicRelay implements Contender {
   acknowledged(now: number, receiver: Receiver, ack: Ack): void {
     const {counts} = this.context
     const {state, window} = receiver
-    if (ack.processed > this.inflight.mark || !receiver.acceptAck(ack.number)) return void counts.senselessFeedback++
+    if (ack.processed > this.inflight.mark || !receiver.acceptAck(now, ack)) return void counts.senselessFeedback++
     if (state === 'cut-off') {
-      if (ack.idle) this.lifecycle.reassignSlot(now, receiver)
+      if (this.ackPoller.showsRecovery(receiver, ack)) this.lifecycle.reassignSlot(now, receiver)
       return
     }
 
@@ -128,6 +144,11 @@ export class TopicRelay implements Contender {
         lifecycle.cutOff(now, stuck, 'it has made no progress in time')
       }
     }
+    if (now >= this.holdUps.dueAtMs) {
+      for (const blocker of this.holdUps.tick(now, this.isStalled(), this.holdUpPatienceMs())) {
+        lifecycle.cutOff(now, blocker, 'it is holding up the others')
+      }
+    }
     for (const resend of this.failoverGaps.newlyOwed(table.served)) this.sequencer.appendOwed(...resend)
     if (now >= this.failoverGaps.dueAtMs) {
       for (const [receiver, from] of this.failoverGaps.tick(now, table.served)) {
@@ -140,11 +161,13 @@ export class TopicRelay implements Contender {
   }
 
   sendOne(now: number): number {
+    this.foundNoRoom = false
     if (now < this.pacer.readyAtMs) return 0
     // A block is closed when its first packet is sent, so it is filled just before, if there is more.
     if (this.sender.isAtTail && this.knowsNumbering(now)) this.sequencer.appendWhatFits(now)
     let bytes = this.transmit(now)
     if (bytes === 0 && this.knowsNumbering(now) && this.sequencer.appendWhatFits(now)) bytes = this.transmit(now)
+    this.foundNoRoom = bytes === 0
     const {rateBytesPerSecond} = this.context.policy
     if (rateBytesPerSecond < Infinity) this.pacer.spend(now, bytes, rateBytesPerSecond)
     return bytes
@@ -152,11 +175,12 @@ export class TopicRelay implements Contender {
 
   /** Reports to the publishers. Returns when this topic next needs attention, if no input comes first. */
   conclude(now: number): number {
-    let dueAtMs = Math.min(this.numberedAtMs, this.ackPoller.dueAtMs, this.failoverGaps.dueAtMs)
+    if (this.holdUps.dueAtMs === Infinity && this.mayBeHeldUp()) this.holdUps.watch(now)
+    let dueAtMs = Math.min(this.numberedAtMs, this.ackPoller.dueAtMs, this.failoverGaps.dueAtMs, this.holdUps.dueAtMs)
     for (const session of this.sequencer.sessions) {
       // One that has sent nothing yet may be waiting for subscribers.
       if (session.sequenced === 0) session.announce(this.table.recipients(now))
-      if (now >= session.reportAtMs) session.report(now, this.advances, () => this.stragglers())
+      if (now >= session.reportAtMs) this.report(now, session)
       if (session.isDeaf) this.close(now, session)
       dueAtMs = Math.min(dueAtMs, session.reportAtMs)
     }
@@ -170,6 +194,45 @@ export class TopicRelay implements Contender {
 
   lagBytes({window}: Receiver): number {
     return this.sender.log.bytesFrom(window.received)
+  }
+
+  /** Those that went without a part of the publication under an earlier broker, and are back, learn of their gaps here. */
+  private tellHoles(session: PublisherSession): void {
+    for (const {name, from} of session.resume?.leftOut ?? []) {
+      this.inflight.sequence = Math.max(this.inflight.sequence, from + 1)
+      const receiver = this.table.named(name)
+      if (!receiver || receiver.leaving) continue
+      session.takeLeftOut(name)
+      if (receiver.state === 'cut-off') this.table.noteMissed(name, from, false)
+      else if (receiver.info.resumable) this.sequencer.appendGap(receiver, from, false)
+    }
+  }
+
+  private report(now: number, session: PublisherSession): void {
+    const isAwaited = (receiver: Receiver): boolean => this.sequencer.firstUnsettled(receiver, session) < Infinity
+    const working = (): Receiver[] => this.table.served.filter((one) => one.isWorking(now) && isAwaited(one))
+    session.report(now, {
+      advances: this.advances,
+      bypassing: this.holdUps.isBypassing,
+      lists: () => ({stragglers: this.stragglers(), working: working().map(({name}) => name)}),
+    })
+  }
+
+  private mayBeHeldUp(): boolean {
+    return this.isStalled() || [...this.sequencer.sessions].some(({blockedOn}) => blockedOn !== undefined)
+  }
+
+  /** Somebody could be sent more, if the others had room. */
+  private isStalled(): boolean {
+    if (!this.foundNoRoom) return false
+    const {sender} = this
+    const isQueued = [...this.sequencer.sessions].some(
+      ({next, reliable}) => next && (reliable || next.kind !== 'messages'),
+    )
+    return this.table.served.some(({window}) => {
+      const sent = sender.sentTo(window)
+      return window.limit > sent && (isQueued || sent < sender.log.end)
+    })
   }
 
   private transmit(now: number): number {
@@ -207,8 +270,11 @@ export class TopicRelay implements Contender {
   }
 
   private patienceMs({window}: Receiver): number {
+    return window.limit > this.sender.sentTo(window) ? this.context.policy.ackTimeoutMs : this.holdUpPatienceMs()
+  }
+
+  private holdUpPatienceMs(): number {
     let patienceMs = this.context.policy.ackTimeoutMs
-    if (window.limit > this.sender.sentTo(window)) return patienceMs
     for (const {timeoutMs} of this.sequencer.sessions) {
       patienceMs = Math.min(patienceMs, SHARE_OF_PUBLISHER_TIMEOUT * timeoutMs)
     }

@@ -5,6 +5,8 @@ import type {FileSource} from '../file-source.js'
 
 /** Messages without an outcome may take this much before the caller is asked to wait. */
 const MAX_OPEN_BYTES = 8 * 1024 * 1024
+/** So much while the stream runs ahead of a subscriber, whose answers still count. */
+const MAX_OPEN_BYTES_BYPASSING = 32 * 1024 * 1024
 /** Those complete for the required share are kept for the rest up to this, in case the broker goes. */
 const MAX_KEPT_BYTES = 24 * 1024 * 1024
 const UPKEEP_BYTES = 256
@@ -23,6 +25,7 @@ export class Outbox {
   /** How many messages it has been given, and their payload bytes. */
   counter = 0
   bytes = 0
+  bypassing = false
 
   private slab = Buffer.alloc(0)
   private batchAt = 0
@@ -34,7 +37,7 @@ export class Outbox {
   private concludedMemory = 0
 
   get hasRoom(): boolean {
-    return this.memory - this.concludedMemory < MAX_OPEN_BYTES
+    return this.memory - this.concludedMemory < (this.bypassing ? MAX_OPEN_BYTES_BYPASSING : MAX_OPEN_BYTES)
   }
 
   /** The counter of the first message that can still be sent again. */
@@ -92,7 +95,8 @@ export class Outbox {
     while (items.first < this.firstOpen) {
       const keptBytes = this.concludedMemory - items.at(items.first)!.memoryOffset
       if (!endsBy(items.first, settled) && keptBytes <= MAX_KEPT_BYTES) break
-      items.shift()
+      const item = items.shift()!
+      if ('file' in item) item.file.release?.()
     }
   }
 

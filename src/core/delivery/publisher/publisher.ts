@@ -1,12 +1,12 @@
 import {MusterError} from '../../errors.js'
-import type {Tickable} from '../../io.js'
+import type {Stream, Tickable} from '../../io.js'
 import {checkLimit, LIMITS} from '../../limits.js'
 import {checkName} from '../../names.js'
 import type {Endpoint} from '../../node/endpoint.js'
 import {locate} from '../../node/locate.js'
-import {LEVEL} from '../../wire/levels.js'
+import {FIRST_LEVEL, LEVEL} from '../../wire/levels.js'
 import {type BodyOf, is} from '../../wire/message.js'
-import {PROGRESS, type Progress, type PUBLISH, REREAD} from '../../wire/messages/publisher.js'
+import {PROGRESS, type Progress, type PUBLISH, type PUBLISH_ACCEPTED, REREAD} from '../../wire/messages/publisher.js'
 import type {Completion, FileSource, Publisher, PublisherOptions, PublishProgress, Receipt} from '../api.js'
 import {BrokerLink, type LinkNetwork} from './broker-link.js'
 import {Outbox} from './outbox.js'
@@ -36,6 +36,13 @@ function noReceipts(topic: string): MusterError {
   ])
 }
 
+function becameUnreliable(topic: string): MusterError {
+  const message = `Topic ${topic} was made unreliable during this publication, and the new broker will not say who has it.`
+  return new MusterError('NOT_RELIABLE', message, [
+    `Some of it may have arrived. Run \`muster topic set ${topic} reliable=true\`, or publish with --unreliable.`,
+  ])
+}
+
 class TopicPublisher implements Publisher, Tickable {
   private readonly id: string
   private readonly name: string
@@ -47,11 +54,12 @@ class TopicPublisher implements Publisher, Tickable {
   /** The counter after the last message that any broker has been sent. */
   private sent = 0
   private state: 'waiting' | 'sending' | 'over' = 'waiting'
+  private brokerLevel = FIRST_LEVEL
   private ended = false
   private blocked = false
   private dirty = false
   private progressAtMs: number
-  private launchedAtMs = 0
+  private sequencedAtMs = 0
   private readyAtMs: number
   private lingerUntilMs = Infinity
   private fileBytes: number | undefined
@@ -76,14 +84,7 @@ class TopicPublisher implements Publisher, Tickable {
       {searchUntilMs: this.readyAtMs, tryUntilMs},
       {
         request: (now) => this.request(now),
-        accepted: (now, stream, {reliable, rollCall}) => {
-          this.upload?.close()
-          this.upload = new Upload(stream, this.outbox, () => (this.dirty = true))
-          this.tracker.reliable = reliable
-          this.tracker.setRecipients(rollCall)
-          this.progressAtMs = now
-          this.dirty = true
-        },
+        accepted: (now, stream, acceptance) => this.accepted(now, stream, acceptance),
         message: (now, message) => {
           if (is(message, PROGRESS)) this.progressed(now, message.body)
           else if (is(message, REREAD)) this.upload?.reread(message.body.counter)
@@ -132,7 +133,7 @@ class TopicPublisher implements Publisher, Tickable {
   progress(): PublishProgress {
     const {outbox, tracker, fileBytes, stragglers} = this
     const file = this.upload?.latestFile
-    const sentBytes = file && fileBytes !== undefined ? file.offset + fileBytes : outbox.bytesBefore(tracker.launched)
+    const sentBytes = file && fileBytes !== undefined ? file.offset + fileBytes : outbox.bytesBefore(tracker.assigned)
     return {bytes: outbox.bytes, sentBytes, completedMessages: tracker.concluded, stragglers}
   }
 
@@ -151,8 +152,7 @@ class TopicPublisher implements Publisher, Tickable {
     if (this.state !== 'sending') return
 
     this.conclude(now, false)
-    const error = this.upload?.pump(now, tracker.concluded)
-    this.sent = Math.max(this.sent, this.upload?.sent ?? 0)
+    const error = this.pump(now)
     if (error) return this.finish(now, error)
     if (this.ended && tracker.concluded === outbox.counter && this.isAnswerFinal(now)) {
       return this.finish(now, this.receipt(now, false))
@@ -161,6 +161,9 @@ class TopicPublisher implements Publisher, Tickable {
     if (this.blocked && outbox.hasRoom && this.state === 'sending') {
       this.blocked = false
       options.listener.drained?.(now)
+    }
+    if (this.brokerLevel > FIRST_LEVEL && tracker.reliable && !this.dirty && this.state === 'sending') {
+      this.upload?.tellIfBlocked(tracker.concluded, this.blocked)
     }
   }
 
@@ -192,15 +195,46 @@ class TopicPublisher implements Publisher, Tickable {
 
   private request(now: number): BodyOf<typeof PUBLISH> {
     const {tracker, outbox, options, id, name, timeoutMs} = this
-    if (tracker.reliable) tracker.failPending(outbox.firstKept, {reason: 'timeout'})
+    if (tracker.reliable) tracker.failPending(0, outbox.firstKept, {reason: 'timeout'})
     else {
       // What may have gone out already is not sent again.
       tracker.assign(this.sent)
       outbox.release(this.sent, this.sent)
     }
-    const resume = this.sent > 0 && tracker.reliable ? tracker.resume(this.sent, now - this.launchedAtMs) : null
-    const {topic, require = null, unreliable = false} = options
-    return {topic, id, name, require, unreliable, timeoutMs, resume, level: LEVEL}
+    const resume = this.sent > 0 && tracker.reliable ? tracker.resume(this.sent, now - this.sequencedAtMs) : null
+    const {topic, require = null} = options
+    // Once it has begun it stays as it is, or one receipt would mix messages that were answered for with others.
+    const hasBegun = this.state === 'sending'
+    const unreliable = hasBegun ? !tracker.reliable : (options.unreliable ?? false)
+    const keepReliable = hasBegun && tracker.reliable
+    return {topic, id, name, require, unreliable, keepReliable, timeoutMs, resume, level: LEVEL}
+  }
+
+  private accepted(now: number, stream: Stream, acceptance: BodyOf<typeof PUBLISH_ACCEPTED>): void {
+    const {tracker} = this
+    const {reliable, rollCall, departed = [], level} = acceptance
+    if (this.state === 'waiting') tracker.reliable = reliable
+    else if (reliable !== tracker.reliable) return this.finish(now, becameUnreliable(this.options.topic))
+    this.upload?.close()
+    this.upload = new Upload(stream, this.outbox, () => (this.dirty = true))
+    this.brokerLevel = level
+    tracker.changeBroker(rollCall, departed)
+    this.progressAtMs = now
+    this.dirty = true
+  }
+
+  /** A file that has its outcome is read again only for stragglers, so a failure to read it is theirs alone. */
+  private pump(now: number): MusterError | undefined {
+    const {upload, tracker} = this
+    if (!upload) return undefined
+    for (;;) {
+      const error = upload.pump(now, tracker.concluded)
+      this.sent = Math.max(this.sent, upload.sent)
+      const counter = upload.reading
+      if (!error || counter === undefined || counter >= tracker.concluded) return error
+      upload.close()
+      tracker.failPending(counter, counter + 1, {reason: 'failed'})
+    }
   }
 
   private checkReady(now: number): void {
@@ -213,15 +247,27 @@ class TopicPublisher implements Publisher, Tickable {
     this.options.listener.ready?.(now)
   }
 
-  private progressed(now: number, {rollCall, launched, fileBytes, verdicts, moving, stragglers}: Progress): void {
-    const {tracker} = this
-    if (moving || verdicts.length > 0 || launched > tracker.launched) this.progressAtMs = now
-    if (launched > tracker.launched) this.launchedAtMs = now
+  private progressed(now: number, progress: Progress): void {
+    const {rollCall, launched: sequenced, fileBytes, verdicts: results, moving, stragglers, working = []} = progress
+    const {tracker, outbox} = this
+    // At the end, more failures of one that is already missing are no reason to stay.
+    const isNews = results.some(({name, lapse: failure}) => !failure || !this.ended || !tracker.hasFailed(name))
+    if (moving || isNews || sequenced > tracker.assigned) this.progressAtMs = now
+    if (working.some((name) => this.waitsForHandlerAt(name))) this.progressAtMs = now
+    if (sequenced > tracker.assigned) this.sequencedAtMs = now
     if (rollCall) tracker.setRecipients(rollCall)
-    tracker.assign(Math.min(launched, this.sent))
-    for (const verdict of verdicts) tracker.record(verdict)
+    tracker.assign(Math.min(sequenced, this.sent))
+    for (const result of results) tracker.record(result)
+    for (const {name, from} of progress.leftOut ?? []) tracker.noteLeftOut(name, from)
+    outbox.bypassing = progress.bypassing ?? outbox.bypassing
     this.fileBytes = fileBytes
     this.stragglers = stragglers ?? this.stragglers
+  }
+
+  /** One that is already missing cannot change the receipt, so it is waited for only while nothing else waits. */
+  private waitsForHandlerAt(name: string): boolean {
+    if (this.options.timeoutMs !== undefined) return false
+    return !this.tracker.hasFailed(name) || !(this.ended || this.blocked)
   }
 
   private conclude(now: number, unknown: boolean): void {
@@ -229,7 +275,7 @@ class TopicPublisher implements Publisher, Tickable {
     const {listener} = options
     const tell = (completion: Completion): unknown => this.state !== 'over' && listener.completed?.(now, completion)
     tracker.conclude(listener.completed && tell, unknown)
-    this.outbox.release(tracker.concluded, tracker.firstUndecided)
+    this.outbox.release(tracker.concluded, Math.min(tracker.firstUndecided, this.upload?.reading ?? Infinity))
   }
 
   /** Everybody has answered; or the required share has it all, and the others have had their moment. */
@@ -245,7 +291,7 @@ class TopicPublisher implements Publisher, Tickable {
   private giveUp(now: number): void {
     const unknown = !this.upload || this.link.isSilent(now) || !this.tracker.reliable
     this.tracker.assign(this.outbox.counter)
-    this.tracker.failPending(this.outbox.counter, {reason: unknown ? 'pending' : 'timeout'})
+    this.tracker.failPending(0, this.outbox.counter, {reason: unknown ? 'pending' : 'timeout'})
     this.conclude(now, unknown)
     this.finish(now, this.receipt(now, unknown))
   }
@@ -255,7 +301,19 @@ class TopicPublisher implements Publisher, Tickable {
     const {counter: messages, bytes} = this.outbox
     const {topic} = this.options
     const elapsedMs = Math.round((now - this.startMs) * 10) / 10
-    return {topic, status, messages, bytes, required, delivered, missing, skipped: this.tracker.skipped, elapsedMs}
+    const portions = this.tracker.portionsOf(delivered)
+    return {
+      topic,
+      status,
+      messages,
+      bytes,
+      required,
+      delivered,
+      portions,
+      missing,
+      skipped: this.tracker.skipped,
+      elapsedMs,
+    }
   }
 
   private finish(now: number, result: Receipt | MusterError): void {

@@ -1,10 +1,13 @@
 import {byName} from '../../names.js'
+import {invariant} from '../../util/invariant.js'
 import type {DeliveryResult, RecipientSet, Resume} from '../../wire/messages/publisher.js'
 import {
   type Completion,
   type DeliveryFailure,
+  leavesGap,
   type Missing,
   type Outcome,
+  type Portion,
   requiredOf,
   type Share,
   type Skipped,
@@ -14,14 +17,18 @@ import {
 interface RecipientState {
   readonly name: string
   readonly bit: bigint
+  /** From the first message that was sent to it to just after the last. */
+  span: {readonly first: number; end: number} | undefined
   wasPresent: boolean
   /** The first reason why it lacks a message. */
-  lapse: DeliveryFailure | undefined
+  failure: DeliveryFailure | undefined
   /** A message never reached it, and it has not been heard from since, so it may not know. */
   unaware: boolean
+  /** It went without `sequence`, and has answered for nothing from `counter` on, so it may not know of its gap. */
+  untold: {readonly sequence: number; readonly counter: number} | undefined
 }
 
-/** The destinations of the messages launched under one roll call. */
+/** The recipients of the messages that were sequenced under one RecipientSet. */
 interface Audience {
   readonly present: readonly {readonly recipient: RecipientState; readonly instance: string}[]
   readonly mask: bigint
@@ -36,30 +43,39 @@ interface Range {
   first: number
   end: number
   readonly audience: Audience
-  /** One bit for each destination that has them, and the count of those bits. */
+  /** One bit for each recipient that has them, and the count of those bits. */
   has: bigint
   count: number
-  /** One bit for each destination that has not answered either way. */
+  /** One bit for each recipient that has not answered either way. */
   undecided: bigint
   readonly failures: Missing[]
 }
 
-/** A publisher's account of who has what. It outlives any broker, and it alone makes the receipt. */
+/**
+ * A publisher's account of who has what. It outlives any broker, and it alone makes the receipt.
+ *
+ * - A message's recipients are fixed once, when it is first reported as sequenced; a later broker cannot change them.
+ * - The first answer for a name and a message stands.
+ * - A name is `delivered` only if it has processed one unbroken row of messages, and was not subscribed for the others.
+ * - A name stops being expected only on a broker's word that it has left, never because a new broker does not know it.
+ */
 export class ReceiptTracker {
-  /** The counter of the first message without destinations. */
-  launched = 0
+  /** The counter of the first message without recipients. */
+  assigned = 0
   /** The counter of the first message whose outcome has not been given. */
   concluded = 0
   reliable = true
   private readonly recipients = new Map<string, RecipientState>()
   /** Those not yet decided for everybody, in order. */
   private readonly ranges: Range[] = []
-  private rollCall: RecipientSet = {present: [], missing: [], require: {percent: 100}}
+  private recipientSet: RecipientSet = {present: [], missing: [], require: {percent: 100}}
   /** The counter after the last message sent to an earlier broker, which may have passed it on without a word. */
   private resentBelow = 0
-  /** What `resentBelow` was when each run of the roll call was first named, by instance. */
+  /** By subscriber instance: messages below this may have reached an earlier instance through an earlier broker. */
   private doubts = new Map<string, number>()
   private readonly drained = new Set<string>()
+  /** Those that an earlier broker served, and of which this one knows nothing. */
+  private readonly unaccounted = new Set<string>()
   private audience: Audience | undefined
   private allComplete = true
 
@@ -70,7 +86,7 @@ export class ReceiptTracker {
 
   /** The counter of the first message that somebody may still need. */
   get firstUndecided(): number {
-    return this.ranges[0]?.first ?? this.launched
+    return this.ranges[0]?.first ?? this.assigned
   }
 
   /** The hosts that some message passed by. */
@@ -80,53 +96,89 @@ export class ReceiptTracker {
 
   /** A drain excuses a host from `--expect` too. */
   private get expected(): readonly string[] {
-    const drained = new Set(this.rollCall.drained)
+    const drained = new Set(this.recipientSet.drained)
     return this.expect.filter((name) => !drained.has(name))
   }
 
-  setRecipients(rollCall: RecipientSet): void {
-    this.rollCall = rollCall
-    this.doubts = new Map(rollCall.present.map(({instance}) => [instance, this.doubtBelow(instance)]))
+  setRecipients(recipientSet: RecipientSet): void {
+    this.recipientSet = recipientSet
+    this.doubts = new Map(recipientSet.present.map(({instance}) => [instance, this.doubtBelow(instance)]))
     this.audience = undefined
+    for (const name of recipientSet.drained ?? []) this.unaccounted.delete(name)
+    for (const {name} of [...recipientSet.present, ...recipientSet.missing]) {
+      this.unaccounted.delete(name)
+      const recipient = this.recipients.get(name)
+      const hasHole = recipient?.span !== undefined && recipient.span.end < this.assigned
+      if (hasHole && !this.drained.has(name)) recipient.failure ??= {reason: 'left'}
+    }
+  }
+
+  /** `departed`: those that the new broker knows to have left. */
+  changeBroker(recipientSet: RecipientSet, departed: readonly string[]): void {
+    const {present, missing} = this.recipientSet
+    for (const {name} of [...present, ...missing]) if (this.recipients.has(name)) this.unaccounted.add(name)
+    for (const name of departed) this.unaccounted.delete(name)
+    this.setRecipients(recipientSet)
+  }
+
+  /** The name went without the message that has this sequence number. */
+  noteLeftOut(name: string, sequence: number): void {
+    const recipient = this.recipients.get(name)
+    if (!recipient) return
+    recipient.untold = {sequence: Math.min(sequence, recipient.untold?.sequence ?? Infinity), counter: this.assigned}
+  }
+
+  hasFailed(name: string): boolean {
+    return this.recipients.get(name)?.failure !== undefined
+  }
+
+  /** Of these names, those that were sent only a part of the publication. */
+  portionsOf(names: readonly string[]): Portion[] {
+    return names.flatMap((name) => {
+      const {first = 0, end = 0} = this.recipients.get(name)?.span ?? {}
+      return end - first < this.assigned ? [{name, first, count: end - first}] : []
+    })
   }
 
   /** The expected names, and enough others, are there. */
   isQuorate(): boolean {
-    const {present} = this.rollCall
+    const {present} = this.recipientSet
     const names = new Set(present.map(({name}) => name))
     const required = this.required(present.length + this.absentees().length)
     return present.length >= required && this.expected.every((name) => names.has(name))
   }
 
   assign(end: number): void {
-    if (end <= this.launched) return
+    if (end <= this.assigned) return
     const audience = (this.audience ??= this.newAudience())
-    this.ranges.push({first: this.launched, end, audience, has: 0n, count: 0, undecided: audience.mask, failures: []})
-    this.launched = end
+    this.ranges.push({first: this.assigned, end, audience, has: 0n, count: 0, undecided: audience.mask, failures: []})
+    for (const {recipient} of audience.present) {
+      recipient.span ??= {first: this.assigned, end}
+      recipient.span.end = end
+    }
+    this.assigned = end
   }
 
-  record({name, from, to, lapse}: DeliveryResult): void {
+  record({name, from, to, lapse: failure}: DeliveryResult): void {
     const recipient = this.recipients.get(name)
     if (!recipient || from >= to) return
     const first = this.splitAt(from)
     const end = this.splitAt(to)
-    for (let index = first; index < end; index++) decide(this.ranges[index]!, recipient, lapse)
+    for (let index = first; index < end; index++) decide(this.ranges[index]!, recipient, failure)
   }
 
-  /** Decides against everybody who has not answered for the messages below `end`. */
-  failPending(end: number, lapse: DeliveryFailure): void {
-    for (const range of this.ranges.slice(0, this.splitAt(end))) {
-      for (const {recipient} of range.audience.present) decide(range, recipient, lapse)
+  /** Decides against everybody who has not answered for the messages from `first` up to `end`. */
+  failPending(first: number, end: number, failure: DeliveryFailure): void {
+    for (const range of this.ranges.slice(this.splitAt(first), this.splitAt(end))) {
+      for (const {recipient} of range.audience.present) decide(range, recipient, failure)
     }
   }
 
   /** Gives each outcome that has become known, in order. */
   conclude(completed: ((completion: Completion) => void) | undefined, unknown = false): void {
-    for (
-      let range = this.ranges[this.indexOf(this.concluded)];
-      range;
-      range = this.ranges[this.indexOf(this.concluded)]
-    ) {
+    while (this.concluded < this.assigned) {
+      const range = this.ranges[this.indexOf(this.concluded)]
+      invariant(range?.first === this.concluded, 'every message gets one outcome, in order')
       if (!this.reliable) range.undecided = 0n
       const complete = isComplete(range)
       if (!complete && range.undecided !== 0n) break
@@ -141,13 +193,13 @@ export class ReceiptTracker {
   /** For the publication as a whole, so far. */
   outcome(unknown: boolean): Outcome {
     // With nothing sent, there is still an answer to who would have got it.
-    if (this.launched === 0) this.audience ??= this.newAudience()
+    if (this.assigned === 0) this.audience ??= this.newAudience()
     const undecided = this.ranges.reduce((mask, range) => mask | range.undecided, 0n)
     const delivered: string[] = []
     const missing: Missing[] = []
-    for (const {name, bit, lapse} of [...this.recipients.values()].sort(byName)) {
-      if (lapse || undecided & bit) missing.push({name, ...(lapse ?? {reason: 'pending'})})
-      else delivered.push(name)
+    for (const {name, bit, failure} of [...this.recipients.values()].sort(byName)) {
+      if (failure || undecided & bit) missing.push({name, ...(failure ?? {reason: 'pending'})})
+      else if (!this.drained.has(name)) delivered.push(name)
     }
     const lacking = new Set(missing.map(({name}) => name))
     const whole = this.allComplete && !this.expect.some((name) => lacking.has(name))
@@ -156,12 +208,12 @@ export class ReceiptTracker {
       const status = unknown ? 'unknown' : anybody ? (whole ? 'sent' : 'partial') : 'undelivered'
       return {status, required: 0, delivered: [], missing}
     }
-    const required = this.required(this.recipients.size)
+    const required = this.required(delivered.length + missing.length)
     return {status: statusOf(whole && delivered.length >= required, delivered, unknown), required, delivered, missing}
   }
 
   /** What the next broker must know, when messages below `sent` have gone to an earlier one. */
-  resume(sent: number, launchedAgoMs: number): Resume {
+  resume(sent: number, sequencedAgoMs: number): Resume {
     this.resentBelow = sent
     const owed = new Map<string, Omit<Resume['owed'][number], 'doubtBelow'>>()
     for (const {first, end, audience, undecided} of this.ranges) {
@@ -170,13 +222,16 @@ export class ReceiptTracker {
         if (undecided & bit) owed.set(name, {name, instance, from: first, ...owed.get(name), to: end})
       }
     }
-    const {launched} = this
-    for (const {name, instance} of this.rollCall.present) {
-      if (!owed.has(name)) owed.set(name, {name, instance, from: launched, to: launched})
+    const {assigned} = this
+    for (const {name, instance} of this.recipientSet.present) {
+      if (!owed.has(name)) owed.set(name, {name, instance, from: assigned, to: assigned})
     }
     const writtenOff = [...this.recipients.values()].filter(({unaware}) => unaware).map(({name}) => name)
     const resends = [...owed.values()].map((resend) => ({...resend, doubtBelow: this.doubtBelow(resend.instance)}))
-    return {launched, sent, launchedAgoMs, owed: resends, writtenOff}
+    const leftOut = [...this.recipients.values()].flatMap(({name, untold}) =>
+      untold ? [{name, from: untold.sequence}] : [],
+    )
+    return {launched: assigned, sent, launchedAgoMs: sequencedAgoMs, owed: resends, writtenOff, leftOut}
   }
 
   private doubtBelow(instance: string): number {
@@ -184,26 +239,26 @@ export class ReceiptTracker {
   }
 
   private required(expected: number): number {
-    return requiredOf(this.require ?? this.rollCall.require, expected)
+    return requiredOf(this.require ?? this.recipientSet.require, expected)
   }
 
   private absentees(): Missing[] {
-    const {present, missing} = this.rollCall
+    const {present, missing} = this.recipientSet
     const known = new Set([...present, ...missing].map(({name}) => name))
-    const unheardOf = [...new Set(this.expected)].filter((name) => !known.has(name))
+    const unheardOf = [...new Set([...this.expected, ...this.unaccounted])].filter((name) => !known.has(name))
     return [...missing, ...unheardOf.map((name) => ({name, reason: 'absent' as const}))]
   }
 
   private newAudience(): Audience {
-    const present = this.rollCall.present.map(({name, instance}) => ({recipient: this.recipient(name), instance}))
+    const present = this.recipientSet.present.map(({name, instance}) => ({recipient: this.recipient(name), instance}))
     for (const {recipient} of present) recipient.wasPresent = true
-    for (const name of this.rollCall.drained ?? []) this.drained.add(name)
+    for (const name of this.recipientSet.drained ?? []) this.drained.add(name)
     const missing = this.absentees()
-    for (const {name, ...lapse} of missing) {
+    for (const {name, ...failure} of missing) {
       const recipient = this.recipient(name)
       // For the publication as a whole, one that was there for its beginning has died during it.
       recipient.unaware = true
-      recipient.lapse ??= recipient.wasPresent && lapse.reason === 'absent' ? {reason: 'failed'} : lapse
+      recipient.failure ??= recipient.wasPresent && failure.reason === 'absent' ? {reason: 'failed'} : failure
     }
     return {
       present,
@@ -218,12 +273,21 @@ export class ReceiptTracker {
     const {recipients} = this
     const known = recipients.get(name)
     if (known) return known
-    const recipient = {name, bit: 1n << BigInt(recipients.size), wasPresent: false, lapse: undefined, unaware: false}
+    const bit = 1n << BigInt(recipients.size)
+    const recipient = {
+      name,
+      bit,
+      span: undefined,
+      wasPresent: false,
+      failure: undefined,
+      unaware: false,
+      untold: undefined,
+    }
     recipients.set(name, recipient)
     return recipient
   }
 
-  /** The index of the first run that ends after `counter`. */
+  /** The index of the first range that ends after `counter`. */
   private indexOf(counter: number): number {
     let [low, high] = [0, this.ranges.length]
     while (low < high) {
@@ -234,7 +298,7 @@ export class ReceiptTracker {
     return low
   }
 
-  /** Makes `counter` the beginning of a run, and returns that run's index. */
+  /** Makes `counter` the beginning of a range, and returns that range's index. */
   private splitAt(counter: number): number {
     const index = this.indexOf(counter)
     const range = this.ranges[index]
@@ -259,13 +323,15 @@ export class ReceiptTracker {
   }
 }
 
-function decide(range: Range, recipient: RecipientState, lapse: DeliveryFailure | undefined): void {
+function decide(range: Range, recipient: RecipientState, failure: DeliveryFailure | undefined): void {
   if (!(range.undecided & recipient.bit)) return
   range.undecided ^= recipient.bit
-  recipient.unaware = lapse !== undefined && ['absent', 'failed', 'timeout'].includes(lapse.reason)
-  if (lapse) {
-    range.failures.push({name: recipient.name, ...lapse})
-    recipient.lapse ??= lapse
+  recipient.unaware = failure !== undefined && ['absent', 'failed', 'timeout'].includes(failure.reason)
+  const {untold} = recipient
+  if (untold && range.first >= untold.counter && !leavesGap(failure)) recipient.untold = undefined
+  if (failure) {
+    range.failures.push({name: recipient.name, ...failure})
+    recipient.failure ??= failure
   } else {
     range.has |= recipient.bit
     range.count++

@@ -1,6 +1,6 @@
 import {MusterError} from '../../errors.js'
 import type {Stream} from '../../io.js'
-import {BATCH, FILE, FILE_CHUNK, FILE_END, MAX_CHUNK_BYTES} from '../../wire/messages/publisher.js'
+import {BATCH, BLOCKED, FILE, FILE_CHUNK, FILE_END, MAX_CHUNK_BYTES} from '../../wire/messages/publisher.js'
 import type {FileRead, FileReader} from '../file-source.js'
 import type {Item, Outbox} from './outbox.js'
 
@@ -24,6 +24,7 @@ export class Upload {
   /** The file that was written last, if nothing has followed it. */
   private lastFile: FileItem | undefined
   private rereadWanted = false
+  private toldBlockedOn: number | null = null
 
   constructor(
     private readonly stream: Stream,
@@ -36,6 +37,19 @@ export class Upload {
 
   get latestFile(): Item | undefined {
     return this.lastFile
+  }
+
+  /** The counter of the file that is being read. */
+  get reading(): number | undefined {
+    return this.pass?.item.counter
+  }
+
+  /** Lets the broker know whether it is only an outcome that keeps more from being sent, so that it can see whose. */
+  tellIfBlocked(concluded: number, callerWaits: boolean): void {
+    const isIdle = !this.full && !this.pass
+    const counter = isIdle && (callerWaits || this.sent < this.outbox.counter) ? concluded : null
+    if (counter !== this.toldBlockedOn) this.stream.send(BLOCKED, {counter})
+    this.toldBlockedOn = counter
   }
 
   drained(): void {
@@ -58,7 +72,8 @@ export class Upload {
         const result = this.read(now, this.pass)
         const error = result && this.write(this.pass, result)
         if (!result || error) return error
-      } else if (this.rereadWanted && this.lastFile) this.begin(this.lastFile)
+      } else if (this.rereadWanted && this.lastFile && this.lastFile.counter >= this.outbox.firstKept)
+        this.begin(this.lastFile)
       // Nothing follows a file until it has its outcome, so that reading it again keeps the publisher's order.
       else if ((this.lastFile && this.lastFile.counter >= concluded) || !this.writeNext()) break
     }

@@ -112,6 +112,11 @@ function summarize(now: number, topic: string, {directory, monitor, relay, meter
     lagBytes: progress.get(name)?.lagBytes ?? 0,
     loss: progress.get(name)?.loss ?? 0,
   }))
+  const troubles = directory.subscribers(topic).flatMap((subscription) => {
+    const reason = relay.troubleOf(subscription)
+    return reason ? [{name: subscription.name, reason}] : []
+  })
+  troubles.sort(byName)
   return {
     topic,
     address: directory.attributes(topic).address ?? null,
@@ -119,11 +124,8 @@ function summarize(now: number, topic: string, {directory, monitor, relay, meter
     quorum: directory.settings().attributes(topic).quorum,
     subscribers: subscribers.sort(byName),
     absent: directory.absent(topic),
-    cutOff: directory
-      .subscribers(topic)
-      .filter((subscription) => relay.isCutOff(subscription))
-      .map(({name}) => name)
-      .sort(),
+    cutOff: troubles.filter(({reason}) => reason === 'cut-off').map(({name}) => name),
+    troubled: troubles.filter(({reason}) => reason !== 'cut-off'),
     primary: directory.openTopics.get(topic)?.primary?.name ?? null,
     messages,
     bytes,

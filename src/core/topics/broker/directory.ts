@@ -97,6 +97,11 @@ export class TopicDirectory implements Directory {
     return this.inventory.drainedOn(topic)
   }
 
+  hasDeparted(topic: string, name: string, instance: Instance): boolean {
+    const isBarred = this.settings().bar(topic, name, instance) !== undefined
+    return isBarred || this.expected.isExcused(instance, topic) || this.hasLeftRing(instance)
+  }
+
   refusePublisher(topic: string, name: string): MusterError | undefined {
     return refuseByRule(this.settings(), topic, name, 'publish')
   }
@@ -230,7 +235,7 @@ export class TopicDirectory implements Directory {
           this.reroute(now, it, {address: listed.address, maxBodyBytes: it.maxBodyBytes})
         continue
       }
-      const left = this.membership.departed().some((peer) => peer.instance === instance && peer.cause === 'left')
+      const left = this.hasLeftRing(instance)
       for (const it of subscriptions.values()) this.remove(now, it, left ? 'left' : listed ? 'restarted' : 'failed')
     }
     this.awaited = this.phase === 'gathering' ? this.membership.members().filter(({state}) => state === 'alive') : []
@@ -265,6 +270,10 @@ export class TopicDirectory implements Directory {
     if (this.phase !== 'gathering') return
     while (this.awaited.length > 0 && !this.owesRegistration(this.awaited.at(-1)!)) this.awaited.pop()
     if (this.awaited.length === 0 && this.inventory.isReady()) this.enter(now, 'serving')
+  }
+
+  private hasLeftRing(instance: Instance): boolean {
+    return this.membership.departed().some((peer) => peer.instance === instance && peer.cause === 'left')
   }
 
   private owesRegistration({instance, topics}: Peer): boolean {

@@ -268,6 +268,8 @@ export const POLL = defineControl(
     spreadMs: v.pipe(count, v.maxValue(MAX_SPREAD_MS)),
     /** Sent by unicast to one whose data goes by multicast, so it may have overtaken that data. */
     chase: v.boolean(),
+    /** Makes it as large as a packet of data, so that an answer proves that such packets get through. */
+    padding: v.optional(v.string()),
   }),
   {bulk: true},
 )

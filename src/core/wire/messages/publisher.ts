@@ -30,7 +30,7 @@ const share = v.union([
   v.object({count: field.count}),
 ])
 
-/** Whom a message launched now is meant for, and who is expected but will not get it. */
+/** Whom a message sequenced now is meant for, and who is expected but will not get it. */
 const rollCall = v.object({
   present: list(v.object({name, instance: field.instance})),
   missing: list(v.object({name, reason: field.choice(['absent', 'timeout'], 'absent')})),
@@ -40,13 +40,17 @@ const rollCall = v.object({
 })
 export type RecipientSet = v.InferOutput<typeof rollCall>
 
+/** A name that has a gap to be told of, and the sequence number of the first message that it went without. */
+const leftOut = list(v.object({name, from: counter}))
+export type LeftOut = v.InferOutput<typeof leftOut>
+
 /** What a publisher that has lost its broker brings to the next one. */
 const resume = v.object({
-  /** Messages below this have their destinations already, and go only to those still owed them. */
+  /** Messages below this have their recipients already, and go only to those still owed them. */
   launched: counter,
   /** Messages below this have been sent before. */
   sent: counter,
-  /** How long ago it last heard of a launch. */
+  /** How long ago it last heard that a message was sequenced. */
   launchedAgoMs: field.millis,
   owed: list(
     v.object({
@@ -54,12 +58,13 @@ const resume = v.object({
       instance: field.instance,
       from: counter,
       to: counter,
-      /** Messages below this had gone to a broker before that run was known, so an earlier run may have seen them. */
+      /** Messages below this had gone to a broker before that instance was known, so an earlier one may have seen them. */
       doubtBelow: v.optional(counter, 0),
     }),
   ),
   /** Those that lack something which will not be sent again. */
   writtenOff: list(name),
+  leftOut: v.optional(leftOut),
 })
 export type Resume = v.InferOutput<typeof resume>
 
@@ -72,6 +77,8 @@ export const PUBLISH = defineControl(
     name,
     require: v.nullable(share),
     unreliable: v.boolean(),
+    /** It began as reliable under an earlier broker, and stays so whatever the topic has become. */
+    keepReliable: v.optional(v.boolean()),
     timeoutMs: field.millis,
     resume: v.nullable(resume),
     level: field.level,
@@ -81,7 +88,13 @@ export const PUBLISH = defineControl(
 export const PUBLISH_ACCEPTED = defineControl(
   145,
   'PUBLISH_ACCEPTED',
-  v.object({reliable: v.boolean(), rollCall, level: field.level}),
+  v.object({
+    reliable: v.boolean(),
+    rollCall,
+    /** Those of `resume.owed` that are known to have left or been evicted. */
+    departed: v.optional(list(name)),
+    level: field.level,
+  }),
 )
 
 export interface Batch {
@@ -132,21 +145,31 @@ export const FILE_END = defineControl(149, 'FILE_END', v.object({sha256: v.pipe(
 /** A subscriber has restarted, and needs this file again from its first byte. */
 export const REREAD = defineControl(150, 'REREAD', v.object({counter}))
 
+/** The publisher has more to send, and cannot until this message has its outcome. Null withdraws that. Level 2. */
+export const BLOCKED = defineControl(152, 'BLOCKED', v.object({counter: v.nullable(counter)}))
+
 /** Also a sign of life, twice a second. */
 export const PROGRESS = defineControl(
   151,
   'PROGRESS',
   v.object({
-    /** Applies to the messages that this report and later ones launch. */
+    /** Applies to the messages that this report and later ones say are sequenced. */
     rollCall: v.optional(rollCall),
+    /** The counter after the last message that has been sequenced. */
     launched: counter,
     /** How much of the open file has gone out, if one is open. */
     fileBytes: v.optional(count),
-    /** Without a lapse, the name has processed these messages. */
+    /** Without a failure, the name has processed these messages. */
     verdicts: list(v.object({name, from: counter, to: counter, lapse: v.optional(lapse)})),
     /** Some subscriber has received more since the last report. */
     moving: v.boolean(),
     stragglers: v.optional(list(v.object({name, lagBytes: count}))),
+    /** Those that owe this publisher an answer, and are running a handler or a sync. */
+    working: v.optional(list(name)),
+    /** The stream runs ahead of some subscriber, so more messages than usual may lack an outcome. */
+    bypassing: v.optional(v.boolean()),
+    /** New since the last report. The publisher keeps them for the next broker. */
+    leftOut: v.optional(leftOut),
   }),
 )
 export type Progress = BodyOf<typeof PROGRESS>

@@ -19,7 +19,7 @@ export interface PublisherOptions extends ClusterOptions {
   readonly name?: string
   /** By default the topic's `require`. */
   readonly require?: Requirement
-  /** Time without progress after which the publisher gives up; 30 s by default. */
+  /** Time without progress after which the publisher gives up. By default 30 s, not counting a handler that runs. */
   readonly timeoutMs?: number
   /** Sends without waiting to hear who has it. */
   readonly unreliable?: boolean
@@ -79,7 +79,7 @@ export class Publication implements Publisher {
   private room: Promise<void> | undefined
   private announceRoom = (): void => {}
   private readonly awaited = new Map<number, Awaited>()
-  private readonly files = new Map<number, OutgoingFile>()
+  private readonly files = new Set<OutgoingFile>()
   private readonly opening = new Set<Promise<unknown>>()
   private modeCheck: Promise<void> | undefined
 
@@ -159,8 +159,12 @@ export class Publication implements Publisher {
 
   /** Takes over the file, and closes it when it is no longer needed. */
   queueFile(file: OutgoingFile): void {
-    this.files.set(this.queued, file)
-    const source = file.source(this.client)
+    this.files.add(file)
+    const release = (): void => {
+      this.files.delete(file)
+      void file.close()
+    }
+    const source = {...file.source(this.client), release}
     if (isPrivate(source)) this.modeCheck ??= warnOfLostMode(this.client, this.settings.topic, source)
     this.offer(1, (now) => this.role.sendFile(now, source))
   }
@@ -196,11 +200,9 @@ export class Publication implements Publisher {
 
   private complete(completion: core.Completion): void {
     const {first, count, ...outcome} = completion
-    for (let number = first; number < first + count && this.awaited.size + this.files.size > 0; number++) {
+    for (let number = first; number < first + count && this.awaited.size > 0; number++) {
       this.awaited.get(number)?.resolve(outcome)
       this.awaited.delete(number)
-      void this.files.get(number)?.close()
-      this.files.delete(number)
     }
     // The caller may send from its listener, and core must not be entered from inside itself.
     if (this.onCompletion) queueMicrotask(() => this.onCompletion?.(completion))
@@ -220,7 +222,7 @@ export class Publication implements Publisher {
     this.isOver = true
     this.makeRoom()
     await this.modeCheck
-    await Promise.all([this.client.close(), ...[...this.files.values()].map((file) => file.close())])
+    await Promise.all([this.client.close(), ...[...this.files].map((file) => file.close())])
   }
 }
 

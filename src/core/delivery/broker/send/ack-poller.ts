@@ -1,5 +1,5 @@
 import {portOf} from '../../../wire/address.js'
-import {type Ack, MAX_POLL_SLOTS, POLL, START} from '../../../wire/messages/delivery.js'
+import {type Ack, MAX_PAYLOAD_BYTES, MAX_POLL_SLOTS, POLL, START} from '../../../wire/messages/delivery.js'
 import type {TopicContext} from '../../policy.js'
 import type {InflightLog} from '../inflight-log.js'
 import type {Receiver} from '../receiver.js'
@@ -15,15 +15,21 @@ const DOUBTFUL_ANSWERS = 2
 const DEAF_ANSWERS = 11
 const HEARING_TEST_MS = 1000
 const OWN_PAUSE_MS = 500
+/** What MessagePack adds for a `padding` of 256 bytes or more, beyond an empty one. */
+const PADDING_HEAD_BYTES = 2
 
 interface PollState {
   pollAtMs: number
   pollsUnheeded: number
   stuckSinceMs: number | undefined
+  /** Its last acknowledgement said that its consumer had nothing to do. */
+  idle: boolean
   /** The serial of the last chase: a POLL by unicast to one whose data goes by multicast. */
   chaseSerial: number
   /** Chases in a row that it answered without having heard the group. */
   deafAnswers: number
+  /** The serial of the last POLL before it was cut off. */
+  cutOffSerial: number
 }
 
 /** Asks for the acknowledgements that are overdue, and finds who is deaf to the group and who has stopped. */
@@ -53,10 +59,20 @@ export class AckPoller {
     this.stateOf(receiver).stuckSinceMs = undefined
   }
 
+  wasCutOff(receiver: Receiver): void {
+    this.stateOf(receiver).cutOffSerial = this.sender.pollSerial
+  }
+
+  /** One that was cut off has finished its work, and a datagram of full size has reached it since. */
+  showsRecovery(receiver: Receiver, {idle, poll}: Ack): boolean {
+    return idle && poll > this.stateOf(receiver).cutOffSerial
+  }
+
   /** Call before the acknowledgement is applied. */
   heard(now: number, receiver: Receiver, ack: Ack): void {
     const {window} = receiver
     const polling = this.stateOf(receiver)
+    polling.idle = ack.idle
     const progressed = ack.received > window.received || ack.processed > receiver.processed
     if (progressed || ack.working) polling.stuckSinceMs = undefined
     if (receiver.state === 'attached' && (progressed || ack.highest > window.highest)) {
@@ -103,7 +119,15 @@ export class AckPoller {
   private stateOf(receiver: Receiver): PollState {
     let polling = this.states.get(receiver)
     if (!polling) {
-      polling = {pollAtMs: 0, pollsUnheeded: 0, stuckSinceMs: undefined, chaseSerial: -1, deafAnswers: 0}
+      polling = {
+        pollAtMs: 0,
+        pollsUnheeded: 0,
+        stuckSinceMs: undefined,
+        idle: false,
+        chaseSerial: -1,
+        deafAnswers: 0,
+        cutOffSerial: 0,
+      }
       this.states.set(receiver, polling)
     }
     return polling
@@ -112,7 +136,11 @@ export class AckPoller {
   private owes(receiver: Receiver): boolean {
     const {state, window} = receiver
     if (state === 'cut-off') return false
-    return state === 'away' || window.received < this.sender.sentTo(window) || this.inflight.awaitsProcessing(receiver)
+    if (state === 'away' || this.inflight.awaitsProcessing(receiver)) return true
+    const sent = this.sender.sentTo(window)
+    // It cannot take the first part of a block out of its window while the rest is kept back for another's sake.
+    const awaitsRestOfBlock = this.stateOf(receiver).idle && window.highest >= sent && window.lacks.size === 0
+    return window.received < sent && !awaitsRestOfBlock
   }
 
   private pollDelayMs(pollsUnheeded: number): number {
@@ -140,10 +168,16 @@ export class AckPoller {
       if (state === 'away') continue
       const polling = this.stateOf(receiver)
       if (state === 'starting') network.send(window.address, START, receiver.start)
-      else if (state === 'cut-off' || !window.viaGroup || window.doubtful || polling.pollsUnheeded > 1) {
-        const chase = state === 'attached' && window.viaGroup
+      else if (state === 'cut-off') {
+        const poll = {stream, port, serial, sent: 0, slots: [slot], spreadMs: 0, chase: false, padding: ''}
+        const room = Math.min(receiver.info.maxBodyBytes, network.maxBodyBytes, MAX_PAYLOAD_BYTES)
+        poll.padding = ' '.repeat(room - POLL.encode(poll).length - PADDING_HEAD_BYTES)
+        network.send(window.address, POLL, poll)
+        counts.ackChases++
+      } else if (!window.viaGroup || window.doubtful || polling.pollsUnheeded > 1) {
+        const chase = window.viaGroup
         if (chase) polling.chaseSerial = serial
-        const sent = state === 'cut-off' ? 0 : sender.sentTo(window)
+        const sent = sender.sentTo(window)
         network.send(window.address, POLL, {stream, port, serial, sent, slots: [slot], spreadMs: 0, chase})
         counts.ackChases++
       }

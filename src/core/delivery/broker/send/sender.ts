@@ -54,6 +54,8 @@ export class Sender {
   group: readonly Window[] = []
   direct: readonly Window[] = []
   groupSent = 0
+  /** Those that the stream does not wait for. They use up any slack first. */
+  readonly bypassed = new WeakSet<Window>()
 
   private readonly repairs = new RepairQueue()
   private groupLimit = 0
@@ -113,10 +115,10 @@ export class Sender {
   /** All but `slack` destinations have been sent nearly everything. */
   wantsMore(slack: number): boolean {
     const needed = this.log.end - LOOKAHEAD_PACKETS
-    if (this.group.length > slack && this.groupSent < needed) return false
-    let behind = this.groupSent < needed ? this.group.length : 0
-    for (const window of this.direct) if (window.sent < needed) behind++
-    return behind <= slack
+    const behind = this.direct.filter(({sent}) => sent < needed).concat(this.groupSent < needed ? this.group : [])
+    if (behind.length === 0) return true
+    if (behind.length === this.group.length + this.direct.length) return false
+    return behind.length <= slack || behind.every((window) => this.bypassed.has(window))
   }
 
   /** False if the acknowledgement makes no sense. */
@@ -197,8 +199,9 @@ export class Sender {
     if (!this.allOpenBlocks || this.blocksPausedUntilMs !== undefined || outOfOrder === 'drop') return 0
     const bytes = Math.min(MAX_BLOCK_BYTES, (rateBytesPerSecond * MAX_BLOCK_MS) / 1000)
     let packets = Math.min(MAX_BLOCK_PACKETS, bytes / this.payloadBytes, this.policyCapacity() / BLOCKS_PER_WINDOW)
-    for (const {congestion} of this.group) packets = Math.min(packets, congestion.size)
-    for (const {congestion} of this.direct) packets = Math.min(packets, congestion.size)
+    for (const window of [...this.group, ...this.direct]) {
+      if (!this.bypassed.has(window)) packets = Math.min(packets, window.congestion.size)
+    }
     return Math.floor(packets)
   }
 
@@ -235,10 +238,13 @@ export class Sender {
 
   /** The group may go as far as all but `slack` of its members have room. */
   private measureGroup(slack: number): void {
+    const awaited = this.group.filter((window) => !this.bypassed.has(window))
+    const candidates = awaited.length > 0 ? awaited : this.group
+    const spare = awaited.length > 0 ? slack - (this.group.length - awaited.length) : Infinity
     const pacemaker =
-      slack === 0
-        ? this.group.reduce((slowest, window) => (window.limit < slowest.limit ? window : slowest))
-        : this.group.toSorted((a, b) => a.limit - b.limit)[Math.min(slack, this.group.length - 1)]!
+      spare <= 0
+        ? candidates.reduce((slowest, window) => (window.limit < slowest.limit ? window : slowest))
+        : candidates.toSorted((a, b) => a.limit - b.limit)[Math.min(spare, candidates.length - 1)]!
     this.groupLimit = pacemaker.limit
     this.groupLimitSlack = slack
     this.askEvery = askInterval(pacemaker)

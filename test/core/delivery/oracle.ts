@@ -1,0 +1,168 @@
+// What must hold after any run of delivery.schedule.ts, judged from what was sent, seen and processed.
+import {expect} from 'vitest'
+
+/** The subscriber to which no fault is ever done. */
+export const STEADY = 'steady'
+
+const short = (text) => text.replace(/\.+$/, '')
+const counterOf = (text) => Number(text.split('-')[1])
+const namesOf = (list) => list.map(({name}) => name)
+
+/** Cheaper than `expect` where it is called for every message. */
+function ensure(holds, problem) {
+  if (!holds) throw new Error(problem())
+}
+
+export function checkPromises(history) {
+  const {net, names, publishers} = history
+  for (const publisher of publishers) {
+    checkCompletions(history, publisher)
+    if (publisher.receipt?.status) checkReceipt(history, publisher)
+  }
+  for (const name of names) {
+    for (const log of net[name].runs) checkOrder(name, log, net[name].runs)
+    checkGaps(history, net[name])
+  }
+  if (!history.brokerChanged) checkOneOrder(history)
+  if (!history.split) checkSteady(history)
+}
+
+function unprocessedBy({runs}, items) {
+  return items.filter((text) => !runs.some(({processed}) => processed.has(text))).map(short)
+}
+
+const hasDeparted = ({runs}) => runs.some(({departed}) => departed)
+
+/** Checks `required`, and returns whether those that have it are enough. */
+function isEnough({require, expect: expected}, {required, delivered, missing}) {
+  const total = delivered.length + missing.length
+  const shares = require ? [require] : [{percent: 100}, {percent: 50}]
+  const counts = shares.map(({count, percent}) => Math.max(1, count ?? Math.ceil((total * percent) / 100)))
+  ensure(counts.includes(required), () => `${required} of ${total} are required, not ${counts.join(' or ')}`)
+  return delivered.length >= required && expected.every((name) => delivered.includes(name))
+}
+
+function checkStatus({status, delivered}, complete, {brokerChanged}, what) {
+  const incomplete = [delivered.length > 0 ? 'partial' : 'undelivered', ...(brokerChanged ? ['unknown'] : [])]
+  ensure((complete ? ['complete'] : incomplete).includes(status), () => `${what} is ${status}, with ${delivered}`)
+}
+
+function checkCompletions(history, publisher) {
+  const {net, names, brokerChanged} = history
+  const {completions, items, receipt} = publisher
+  let next = 0
+  for (const completion of completions) {
+    const {first, count, delivered, missing} = completion
+    const what = `${publisher.name}'s message ${first}`
+    ensure(first === next, () => `${what} is completed out of order`)
+    next += count
+    checkStatus(completion, isEnough(publisher, completion), history, what)
+    for (const name of delivered) {
+      const unprocessed = unprocessedBy(net[name], items.slice(first, next))
+      ensure(unprocessed.length === 0, () => `${unprocessed} is said to be delivered to ${name}`)
+    }
+    for (const {name, reason} of missing) {
+      ensure(reason === 'pending' || !receipt?.delivered?.includes(name), () => `${name} lacks ${what}: ${reason}`)
+    }
+    const named = [...delivered, ...namesOf(missing)]
+    const due = [...publisher.expect, ...(brokerChanged ? [] : names.filter((name) => !hasDeparted(net[name])))]
+    for (const name of due) ensure(named.includes(name), () => `${name} is not counted for ${what}`)
+  }
+  if (receipt?.status) expect(next, 'every message has a completion').toBe(receipt.messages)
+}
+
+/** One that is `delivered` has processed everything, or one unbroken part that the receipt names. */
+function checkReceipt(history, publisher) {
+  const {receipt, completions, items} = publisher
+  const eachIsComplete = completions.every(({status}) => status === 'complete')
+  checkStatus(receipt, isEnough(publisher, receipt) && eachIsComplete, history, `${publisher.name}'s receipt`)
+  for (const name of receipt.delivered) {
+    const subscriber = history.net[name]
+    const {first = 0, count = receipt.messages} = receipt.portions.find((portion) => portion.name === name) ?? {}
+    const unprocessed = unprocessedBy(subscriber, items.slice(first, first + count))
+    ensure(unprocessed.length === 0, () => `the receipt says that ${name} has ${unprocessed}`)
+    if (hasDeparted(subscriber)) continue
+    const excused = () => `${name} never left, and is excused from a part of ${publisher.name}`
+    ensure(first + count === receipt.messages && (first === 0 || history.brokerChanged), excused)
+  }
+}
+
+/** No run sees a message twice or out of order, nor skips one without a gap just there, nor sees again unmarked. */
+function checkOrder(name, log, runs) {
+  const earlier = new Set(runs.slice(0, runs.indexOf(log)).flatMap(({seen}) => seen.map(({text}) => text)))
+  const last = new Map()
+  for (const [index, {text, publisher, redelivered}] of log.seen.entries()) {
+    const before = last.get(publisher)
+    last.set(publisher, {index, counter: counterOf(text)})
+    ensure(redelivered || !earlier.has(text), () => `${name} sees ${short(text)} again, unmarked`)
+    if (!before || counterOf(text) === before.counter + 1) continue
+    ensure(counterOf(text) > before.counter, () => `${name} sees ${short(text)} out of order`)
+    const isTold = log.gaps.some(({after}) => before.index < after && after <= index)
+    ensure(isTold, () => `${name} has no gap just before ${short(text)}`)
+  }
+}
+
+/** Whatever somebody got while this name was expected, it got too, or was told of a gap that covers it. */
+function checkGaps({net, names, publishers, sentAtMs, brokerChanged, split}, {name, runs, log}) {
+  const had = new Set(runs.flatMap(({seen}) => seen.map(({text}) => text)))
+  const allGaps = runs.flatMap(({gaps}) => gaps)
+  const lastDeparture = runs.findLastIndex(({departed}) => departed)
+  const backAtMs =
+    lastDeparture < 0 ? 0 : (runs.slice(lastDeparture + 1).find((it) => it.subscribedAtMs) ?? log).subscribedAtMs
+  const spans = new Map(
+    publishers.map(({name: publisher, items}) => {
+      const has = (text) => had.has(text)
+      return [publisher, [items.findIndex(has), items.findLastIndex(has)]]
+    }),
+  )
+  // What a broker sent across a split is known only for as long as a run that got it lives.
+  const witnesses = names.flatMap((other) => (split ? [net[other].log] : net[other].runs))
+  for (const {text, sequence, publisher} of witnesses.flatMap(({seen}) => seen)) {
+    if (had.has(text)) continue
+    const sentMs = sentAtMs.get(text)
+    const [first, last] = spans.get(publisher)
+    const isHole = first < counterOf(text) && counterOf(text) < last
+    // A departure is forgiven, and a broker takes with it what it knew of the dead. Neither excuses a hole.
+    if (!isHole && sentMs < (brokerChanged ? log.subscribedAtMs : backAtMs)) continue
+    // Two brokers may give one message different numbers. A gap without an end covers nothing that is sent later.
+    const inRange = ({from, to}) => brokerChanged || (from <= sequence && sequence <= (to ?? Infinity))
+    const isTold = allGaps.some((gap) => gap.atMs >= sentMs && inRange(gap))
+    ensure(isTold, () => `${name} is not told that it missed ${short(text)}, number ${sequence}`)
+  }
+  for (const {seen, gaps} of runs) {
+    for (const {from, to, after} of gaps.filter((gap) => gap.to !== null)) {
+      ensure(from <= to, () => `${name} has an empty gap, from ${from} to ${to}`)
+      const late = !brokerChanged && seen.slice(after).find(({sequence}) => from <= sequence && sequence <= to)
+      ensure(!late, () => `${name} gets ${short(late.text)} after a gap from ${from} to ${to} that covers it`)
+    }
+  }
+}
+
+function checkOneOrder({net, names}) {
+  const sequences = new Map(net[STEADY].log.seen.map(({text, sequence}) => [text, sequence]))
+  for (const {seen} of names.flatMap((name) => net[name].runs)) {
+    // A file has its number from its beginning, and is handed over at its end.
+    const numbers = seen.filter(({name}) => name === undefined).map(({sequence}) => sequence)
+    ensure(
+      numbers.every((number, index) => index === 0 || number >= numbers[index - 1]),
+      () => `two orders: ${numbers}`,
+    )
+    const renumbered = seen.find(({text, sequence}) => sequences.get(text) !== sequence)
+    ensure(!renumbered, () => `${short(renumbered.text)} has two numbers`)
+  }
+}
+
+/** One that stayed up and reachable has everything that was complete, and no gap. */
+function checkSteady({net, publishers, brokerChanged}) {
+  const {log} = net[STEADY]
+  // A publisher that dies with its broker takes what only they had; a gap then is the truth.
+  const mayBeOrphaned = ({process, require}) => !process.alive || require?.percent !== 100
+  if (brokerChanged && publishers.some(mayBeOrphaned) && log.gaps.length > 0) return
+  expect(log.gaps, 'gaps at one that stayed up and reachable').toEqual([])
+  for (const {items, completions} of publishers) {
+    const due = completions.flatMap(({first, count, status}) =>
+      status === 'complete' ? items.slice(first, first + count) : [],
+    )
+    expect(unprocessedBy(net[STEADY], due), 'missed by one that stayed up').toEqual([])
+  }
+}
