@@ -17,6 +17,7 @@ import {type ClusterEvent, toClusterEvent} from './event-record.js'
 import {readKeys} from './fs/key-file.js'
 import {Host} from './host.js'
 import type {MetricsServer} from './metrics/server.js'
+import {awaitInterfaces} from './net/interface-watch.js'
 import {type ClusterOptions, type ListenOptions, resolveSetup, type Setup} from './setup.js'
 
 export interface Ready {
@@ -237,6 +238,7 @@ export class RunningMember<Parts extends Leaver = Leaver> implements Member {
     host.stop()
     try {
       await sleep(injectedRestart?.downMs, undefined, {signal})
+      await awaitInterfaces(this.setup, signal)
       await this.start(this.name, host.sockets.localPort, injectedRestart)
     } catch (error) {
       this.end(signal.aborted ? undefined : error)

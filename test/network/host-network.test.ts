@@ -78,6 +78,18 @@ test('a subscriber follows its interface through deletion, lost groups, a smalle
   expect(subscriber.records({type: 'ready'})).toHaveLength(1)
 })
 
+test('a member that is between two runs takes up the new address', async () => {
+  const cluster = newCluster()
+  const observer = await cluster.member(['agent', '--name', 'observer'], {host: 9})
+  const agent = await cluster.member(['agent', '--name', 'agent', '--allow-inject'], {host: 10})
+  await observer.record({type: 'joined', member: 'agent'})
+  cluster.start(['inject', 'restart', 'agent', '--down', '3s'], {host: CLIENT})
+  await observer.record({type: 'failed', member: 'agent'})
+  replace(10, '198.18.0.10', '198.18.0.110')
+  await agent.record({type: 'ready', address: '198.18.0.110:7421'})
+  await observer.record({type: 'restarted', member: 'agent'})
+})
+
 test('a member waits for its first address, and an alias has the MTU of its device', async () => {
   const cluster = newCluster()
   ip(5, 'address flush dev eth0', 'link set eth0 mtu 1300')

@@ -1,3 +1,4 @@
+import {MusterError} from '../errors.js'
 import type {Membership} from '../membership/api.js'
 import type {Endpoint} from '../node/endpoint.js'
 import {
@@ -24,6 +25,10 @@ export function attachDoctorService(endpoint: Endpoint, membership: Membership, 
   const tester = new PathTester(endpoint, facts.fragmentations)
 
   endpoint.onRequest(LIST_ACQUAINTANCES, (_now, _question, reply) => {
+    // Its view lists nobody else yet, which would look like a split.
+    if (!membership.isSettled()) {
+      throw new MusterError('NOT_SERVED', `${endpoint.name} is still looking for its ring.`, ['Try again in a moment.'])
+    }
     const failed = membership.departed().filter(({cause}) => cause !== 'left')
     const acquaintances = [
       ...membership.members().map(({name, address, seenFrom}) => ({name, address, seenFrom, failed: false})),

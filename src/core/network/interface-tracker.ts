@@ -24,7 +24,8 @@ export interface InterfaceChange {
 
 /** Follows one `--interface` through whatever happens to the host's network. */
 export class InterfaceTracker {
-  private isLost = false
+  /** Nothing matches at the moment, and `current` is what last did. */
+  isLost = false
   private known: readonly string[] | undefined
 
   constructor(

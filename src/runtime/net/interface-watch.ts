@@ -1,3 +1,5 @@
+import {setTimeout as sleep} from 'node:timers/promises'
+
 import {MusterError} from '../../core/errors.js'
 import {type HostNetwork, type InterfaceChange, InterfaceTracker} from '../../core/network/interface-tracker.js'
 import {hostOf} from '../../core/wire/address.js'
@@ -13,6 +15,27 @@ const POLL_MS = 1000
 const SLOWEST_POLL_MS = 5000
 const POLL_COST_FACTOR = 200
 const REACH_GAP_MS = 3000
+
+/** For a new run: waits until each interface has an address, which may be another than the last run had. */
+export async function awaitInterfaces(setup: Setup, signal: AbortSignal): Promise<void> {
+  for (const [adapter, tracker] of trackersFor(setup).entries()) {
+    for (;;) {
+      const change = tracker.review(readHostNetwork(), false)
+      if (change) {
+        tracker.apply(change)
+        setup.interfaces = setup.interfaces.with(adapter, tracker.current)
+        setup.warn(change.warning)
+      }
+      if (!tracker.isLost) break
+      await sleep(POLL_MS, undefined, {signal})
+    }
+  }
+}
+
+function trackersFor({clusterConfig, interfaces, wanted}: Setup): InterfaceTracker[] {
+  const neighbors = clusterConfig.peers.map(hostOf)
+  return interfaces.map((chosen, adapter) => new InterfaceTracker(wanted[adapter], chosen, neighbors))
+}
 
 /** Keeps one run's sockets on the host's network as it changes. */
 export class InterfaceWatch {
@@ -32,8 +55,7 @@ export class InterfaceWatch {
     private readonly sockets: SocketNetwork,
     private readonly onBug: (error: unknown) => void,
   ) {
-    const neighbors = setup.clusterConfig.peers.map(hostOf)
-    this.trackers = setup.interfaces.map((chosen, at) => new InterfaceTracker(setup.wanted[at], chosen, neighbors))
+    this.trackers = trackersFor(setup)
     // Loopback does not change.
     if (setup.interfaces.some(({loopback}) => !loopback)) this.schedule(POLL_MS)
   }
@@ -77,10 +99,11 @@ export class InterfaceWatch {
   }
 
   private async tryOthers(tracker: InterfaceTracker, network: HostNetwork): Promise<InterfaceChange | undefined> {
-    if (this.trackers.length > 1 || monotonicMs() < this.reachAtMs || !this.isAlone()) return undefined
+    const candidates = this.trackers.length > 1 ? [] : tracker.candidates(network)
+    if (candidates.length < 2 || monotonicMs() < this.reachAtMs || !this.isAlone()) return undefined
     this.reachAtMs = monotonicMs() + REACH_GAP_MS
     const {current} = tracker
-    const reaching = await firstToReach([current, ...tracker.candidates(network)], this.setup)
+    const reaching = await firstToReach([current, ...candidates], this.setup)
     return reaching && reaching !== current ? tracker.moveToReach(network.inspect(reaching)) : undefined
   }
 

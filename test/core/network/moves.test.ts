@@ -44,6 +44,14 @@ describe.each([true, false])('with multicast %s', (multicast) => {
   })
 })
 
+test('one of two adapters changes its address, and is up at the new one', () => {
+  const {fleet, world, a, c} = ringOf('abc', {spec: (_, {world}) => ({hosts: [world.newHost(0), world.newHost(1)]})})
+  c.changeAddresses([world.newHost(0), c.hosts[1]], 5000)
+  world.runFor(8000)
+  expectListed(fleet, 0)
+  expect(story(a)).toEqual(['adapter-down c eth0', 'adapter-up c eth0'])
+})
+
 test('a whole subnet is renumbered at once, and nobody reports anything', () => {
   const {fleet, world} = ringOf('abcde')
   for (const member of fleet.members) member.changeAddresses([world.newHost()], 500 * world.random())
