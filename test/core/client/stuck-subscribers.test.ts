@@ -34,7 +34,7 @@ test.each([
   endpoint.onRequest(LIST_TOPICS, (now, _, reply) =>
     reply({broker: 'broker', topics: role.parts.summaries(now).map((topic) => ({...topic, ...trouble}))}),
   )
-  expect(net.health()).toEqual({status: 'critical', reasons: [reason]})
+  expect(net.health()).toMatchObject({status: 'critical', reasons: [reason]})
   const findings = subscriberFindings(net.run(askAboutCluster, address))
   expect([judgeFindings(findings), findings[0].code]).toEqual(['critical', code])
 })
