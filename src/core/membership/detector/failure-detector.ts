@@ -78,6 +78,11 @@ export class FailureDetector implements Tickable {
     return this.answers.get(now, instance)
   }
 
+  answeredSince(now: number, {instance}: MemberEntry, sinceMs: number): boolean {
+    const answer = this.answers.get(now, instance)
+    return answer !== undefined && answer.atMs >= sinceMs
+  }
+
   /** Probes a member, unless it has answered since `sinceMs`. */
   suspect(now: number, subject: MemberEntry, sinceMs = Infinity): Suspicion | undefined {
     const suspicion = this.survey(now, subject, sinceMs)
@@ -146,11 +151,6 @@ export class FailureDetector implements Tickable {
 
   nextDeadline(): number {
     return this.dueAtMs
-  }
-
-  private answeredSince(now: number, {instance}: MemberEntry, sinceMs: number): boolean {
-    const answer = this.answers.get(now, instance)
-    return answer !== undefined && answer.atMs >= sinceMs
   }
 
   /** Silence at an address that its holder has since left says nothing. */

@@ -3,7 +3,7 @@ import {FIRST_LEVEL} from '../../wire/levels.js'
 import {PING, PONG} from '../../wire/messages/ring.js'
 import type {Context} from '../context.js'
 import {levelOf} from '../view/release.js'
-import {isSilenced, type View} from '../view/view.js'
+import {isConvicted, type View} from '../view/view.js'
 import type {ViewStore} from '../view/view-store.js'
 
 /** A view that others still serve after this long is the cluster's, and only the way from here to its leader is blocked. */
@@ -42,7 +42,9 @@ export class IssuerProbe {
     const {transport, timing} = this.context
     const leader = view.leader!
     if (levelOf(leader) > FIRST_LEVEL) return true
-    if (!this.store.view.alive.some(({instance}) => isSilenced(view.find(instance)))) return true
+    const entries = this.store.view.alive.map(({instance}) => view.find(instance))
+    // To be refused at a port, the leader must have heard the refusal.
+    if (!entries.some((entry) => isConvicted(entry) && entry.cause !== 'crashed')) return true
     if (this.held?.leader !== leader.instance) {
       this.held = {leader: leader.instance, nonce: this.context.nonce(), sinceMs: now, hasAnswered: false, offerAgain}
     }

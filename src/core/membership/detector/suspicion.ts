@@ -16,11 +16,6 @@ const MAX_EXTENSIONS = 8
 /** `replaced`: a new run of the same name answers at its address. */
 export type ProbeVerdict = FailureCause | 'left' | 'replaced'
 
-/** These rest on silence alone, for which the listener may be to blame. */
-export function isFromSilence(verdict: string | null | undefined): boolean {
-  return verdict === 'stalled' || verdict === 'unreachable'
-}
-
 /** What one member has found out about one instance that it cannot hear. */
 export class Suspicion {
   /** The rounds that count towards a verdict. */
@@ -84,10 +79,15 @@ export class Suspicion {
     return this.round >= ROUNDS / 2 && this.port !== 'refused' && !this.usurped && !this.certainty
   }
 
-  get stage(): ProbeVerdict | 'long-silent' | 'doubted' | 'new' {
+  /** A verdict is near that rests on what this member can hear, for which its own network may be to blame. */
+  get needsRollCall(): boolean {
+    return !this.certainty && (this.port === 'refused' || this.round >= ROUNDS / 2)
+  }
+
+  get stage(): ProbeVerdict | 'new' | 'refused' | 'doubted' | 'near-verdict' {
     if (this.verdict) return this.verdict
-    if (this.isLongSilent) return 'long-silent'
-    return this.isDoubted ? 'doubted' : 'new'
+    if (!this.isDoubted) return this.needsRollCall ? 'refused' : 'new'
+    return this.needsRollCall ? 'near-verdict' : 'doubted'
   }
 
   /** Nearly every suspicion ends with its first ping, so all that costs more waits for at least one round. */

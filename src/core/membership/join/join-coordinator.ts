@@ -8,7 +8,7 @@ import type {MemberEntry, ViewId} from '../../wire/messages/ring-fields.js'
 import type {Context} from '../context.js'
 import type {FailureDetector} from '../detector/failure-detector.js'
 import type {Source, Target} from '../transport/transport.js'
-import {isPresent, isSilenced, retires, View} from '../view/view.js'
+import {isConvicted, isPresent, retires, View} from '../view/view.js'
 import type {ViewBuilder} from '../view/view-builder.js'
 import type {ViewStore} from '../view/view-store.js'
 import {type Inquire, mergeEntry, shifted, withEvidence} from './merge.js'
@@ -116,7 +116,7 @@ export class JoinCoordinator {
     const {self, ring, entries} = request
     const inquire: Inquire = (entry) => this.detector.evidence(now, entry, request.atMs)
     const merged = entries.map((theirs) => mergeEntry(builder.get(theirs.name), theirs, inquire, builder.atMs))
-    const fellows = ring ? [] : this.silencedWith(builder, self)
+    const fellows = ring ? [] : this.convictedWith(builder, self)
     const fellowsEvidence = fellows.map(inquire)
     if (!merged.every((entry) => entry !== undefined) || fellowsEvidence.includes(undefined)) return 'waiting'
 
@@ -139,13 +139,13 @@ export class JoinCoordinator {
   }
 
   /** Those lost in the same view as a member that now returns. It may have heard them all along, so they are probed first. */
-  private silencedWith(builder: ViewBuilder, returning: MemberEntry): MemberEntry[] {
+  private convictedWith(builder: ViewBuilder, returning: MemberEntry): MemberEntry[] {
     const listed = builder.get(returning.name)
-    if (listed?.instance !== returning.instance || !isSilenced(listed)) return []
+    if (listed?.instance !== returning.instance || !isConvicted(listed)) return []
     return builder.entries.filter(
       (entry) =>
         entry !== listed &&
-        isSilenced(entry) &&
+        isConvicted(entry) &&
         entry.changedAtMs === listed.changedAtMs &&
         !retires(entry, entry.instance),
     )

@@ -3,10 +3,13 @@ import type {BodyOf} from '../../wire/message.js'
 import {INVITE, JOIN, REJECT} from '../../wire/messages/ring.js'
 import type {Context} from '../context.js'
 import type {Source} from '../transport/transport.js'
+import {withMeta} from '../view/addresses.js'
 import type {LocalMeta} from '../view/local-meta.js'
 import type {ViewStore} from '../view/view-store.js'
 import type {Discovery} from './discovery.js'
 import type {Leave} from './leave.js'
+import {isMarked, nameToTake} from './numbered-names.js'
+import {numberedInstead} from './rejections.js'
 
 export interface JoinerParts {
   readonly store: ViewStore
@@ -39,7 +42,7 @@ export class Joiner {
     const {transport, timing} = this.context
     const {store, meta, discovery, leaving} = this.parts
     if (leaving.isLeaving) return
-    const self = {...store.self, bulletin: meta.bulletin}
+    const self = withMeta(store.self, meta.bulletin)
     const snapshot = store.view.snapshot(store.ringTime(now))
     const entries = alone ? [self] : snapshot.entries.map((entry) => (entry.name === self.name ? self : entry))
     const stem = store.isFormed ? null : this.defaultName
@@ -52,8 +55,11 @@ export class Joiner {
     const {store, discovery} = this.parts
     if (name !== store.self.name) return
     if (!freeName || store.isFormed) return this.sink.expelled(failure)
-    store.rename(freeName)
-    this.sink.renamed(freeName)
+    const stem = this.defaultName ?? name
+    const numbered = nameToTake(stem, name, freeName)
+    if (isMarked(stem, numbered)) this.context.warn(numberedInstead(failure, numbered))
+    store.rename(numbered)
+    this.sink.renamed(numbered)
     discovery.hurry(now)
   }
 }

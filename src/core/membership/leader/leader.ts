@@ -5,7 +5,7 @@ import {BULLETIN, CHANGES, FAREWELL} from '../../wire/messages/ring.js'
 import type {Delta, MemberEntry, MemberMeta} from '../../wire/messages/ring-fields.js'
 import type {Context} from '../context.js'
 import type {FailureDetector} from '../detector/failure-detector.js'
-import {isFromSilence, type Suspicion} from '../detector/suspicion.js'
+import type {Suspicion} from '../detector/suspicion.js'
 import type {JoinCoordinator} from '../join/join-coordinator.js'
 import {withEvidence} from '../join/merge.js'
 import {withMeta} from '../view/addresses.js'
@@ -84,29 +84,33 @@ export class Leader implements Tickable {
     return new ViewBuilder(this.store.view, this.context.instance, this.store.ringTime(now))
   }
 
-  /** Those that have been stalled for longer than they may. */
+  /** The stalled members whose time is up, or whose port has closed. */
   private overdue(now: number): MemberEntry[] {
-    const {store, context} = this
+    const {store, context, detector} = this
     const limitMs = store.ringTime(now) - context.timing.stallMs
     const entries = store.isLeader ? [...store.view.entries.values()] : []
-    return entries.filter(({state, changedAtMs}) => state === 'stalled' && changedAtMs <= limitMs)
+    return entries.filter(
+      ({instance, state, changedAtMs}) =>
+        state === 'stalled' && (changedAtMs <= limitMs || detector.of(instance)?.verdict === 'crashed'),
+    )
   }
 
   private review(now: number, absent: ReadonlySet<Instance>): void {
     const {store, detector} = this
     const earlier = store.view
     // A silent leader is deposed by the view that convicts it, and not before.
-    if (isFromSilence(detector.of(earlier.stamp.leader)?.verdict) && !absent.has(earlier.stamp.leader)) return
+    const deposing = detector.of(earlier.stamp.leader)
+    if (deposing && !deposing.certainty && !absent.has(earlier.stamp.leader)) return
     const builder = this.newBuilder(now)
     const admitted = this.joins.admit(now, builder)
     for (const suspicion of [...detector.all]) this.judge(now, builder, suspicion, absent)
     this.watchStalled(now, builder, absent)
-    if (absent.size > 0) this.rollCall.end()
     this.applyRequests(builder)
     builder.expire()
     const delta = builder.finish()
     if (delta) {
       this.reviewedAtMs = now
+      if (absent.size > 0) this.rollCall.end()
       store.issue(now, delta)
       invariant(
         store.isLeader && store.view.covers(earlier.stamp),
@@ -127,9 +131,9 @@ export class Leader implements Tickable {
     if (successor && verdict !== 'left' && now < suspicion.sightedAtMs + patienceMs) {
       return this.joins.invite(now, successor.instance, successor.address, false)
     }
-    if (!verdict) return
+    if (!verdict || !(suspicion.certainty || absent.has(entry.instance))) return
     // A member that is already stalled has the whole stall timeout, however its silence looks.
-    if (isFromSilence(verdict) && (entry.state === 'stalled' || !absent.has(entry.instance))) return
+    if (entry.state === 'stalled' && verdict === 'unreachable') return
     builder.put(withEvidence(entry, verdict, builder.atMs))
   }
 

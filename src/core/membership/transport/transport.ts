@@ -1,11 +1,13 @@
 import type {Counts} from '../../counters.js'
 import {MusterError} from '../../errors.js'
 import type {Environment, Network, Origin, Stream, StreamListener, Tickable} from '../../io.js'
+import {LIMITS} from '../../limits.js'
 import {RecentMap} from '../../util/recent-map.js'
 import type {Address} from '../../wire/address.js'
+import type {Instance} from '../../wire/fields.js'
 import {type BodyOf, decodeMessage, is, type Message, type MessageType} from '../../wire/message.js'
-import {CARRIED, FRAGMENT} from '../../wire/messages/ring.js'
-import type {MemberEntry} from '../../wire/messages/ring-fields.js'
+import {BULLETIN, CARRIED, FRAGMENT} from '../../wire/messages/ring.js'
+import type {MemberEntry, MemberMeta} from '../../wire/messages/ring-fields.js'
 import {RING_COUNTERS} from '../counters.js'
 import type {LocalHealth} from '../local-health.js'
 import {Connections, type Purpose} from './connections.js'
@@ -15,6 +17,7 @@ import {nearestAdapter, pathsBetween} from './paths.js'
 const MAX_RETRIED = 1024
 const TRIES_BEFORE_STREAM = 3
 const TRIES_KEPT_MS = 3000
+const MOVES_KEPT_MS = 30_000
 const WARNING_GAP_MS = 60_000
 
 export interface Source extends Origin {
@@ -38,6 +41,7 @@ export class Transport implements Tickable {
   private readonly fragments = new Fragments()
   private readonly connections: Connections
   private tries = new RecentMap<string, number>(TRIES_KEPT_MS, MAX_RETRIED)
+  private readonly moved = new RecentMap<Instance, MemberMeta>(MOVES_KEPT_MS, LIMITS.members)
   private warnAtMs = -Infinity
 
   constructor(
@@ -49,6 +53,10 @@ export class Transport implements Tickable {
     this.connections = new Connections(environment, health, {
       frame: (now, frame, stream) => this.onFrame(now, frame, stream),
       rejected: (now, address) => this.onRejected(now, address),
+    })
+    this.on(BULLETIN, (now, meta, {instance}) => {
+      if (meta.adapters && meta.edition > (this.moved.get(now, instance)?.edition ?? -1))
+        this.moved.set(now, instance, meta)
     })
     this.on(FRAGMENT, (now, fragment, from) => {
       const whole = this.fragments.join(now, from.instance, fragment)
@@ -75,7 +83,7 @@ export class Transport implements Tickable {
   }
 
   send<T>(now: number, to: Target, type: MessageType<T>, body: T): void {
-    for (const route of this.routes(to)) {
+    for (const route of this.routes(now, to)) {
       if (route.stream || !this.sendUdp(route, type, body))
         this.sendTcp(now, route, route.stream ? 'retry' : 'large', type, body)
     }
@@ -83,7 +91,7 @@ export class Transport implements Tickable {
 
   /** For a message that is repeated until it takes effect: once UDP has had its chances, TCP is tried too. */
   sendWithFallback<T>(now: number, to: Target, type: MessageType<T>, body: T): void {
-    for (const route of this.routes(to)) {
+    for (const route of this.routes(now, to)) {
       const key = `${route.address} ${type.code}`
       const tries = (this.tries.get(now, key) ?? 0) + 1
       this.tries.set(now, key, tries)
@@ -100,7 +108,7 @@ export class Transport implements Tickable {
 
   /** False if the budget for handshakes does not allow it yet. */
   probeByStream<T>(now: number, address: Address, type: MessageType<T>, body: T): boolean {
-    return this.sendTcp(now, this.routes(address)[0]!, 'probe', type, body)
+    return this.sendTcp(now, this.routes(now, address)[0]!, 'probe', type, body)
   }
 
   /** To the cluster's group, on every adapter. False without multicast, or if the message is too long for it. */
@@ -119,10 +127,13 @@ export class Transport implements Tickable {
     return this.connections.nextDeadline()
   }
 
-  private routes(to: Target): readonly Route[] {
+  private routes(now: number, to: Target): readonly Route[] {
     const {adapters} = this.network
     if (typeof to === 'string') return [{address: to, adapter: nearestAdapter(adapters, to)}]
-    return 'adapters' in to ? pathsBetween(adapters, to.adapters) : [to]
+    if (!('adapters' in to)) return [to]
+    // A member that has moved says so before any view does, and the leader may be gone.
+    const meta = this.moved.get(now, to.instance)
+    return pathsBetween(adapters, meta?.adapters && meta.edition > to.bulletin.edition ? meta.adapters : to.adapters)
   }
 
   private sendUdp<T>({address, adapter}: Route, type: MessageType<T>, body: T): boolean {

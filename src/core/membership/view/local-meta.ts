@@ -1,7 +1,7 @@
 import type {Tickable} from '../../io.js'
 import {BULLETIN, PROCLAIM, RESEND_META} from '../../wire/messages/ring.js'
 import type {MemberMeta} from '../../wire/messages/ring-fields.js'
-import type {Context} from '../context.js'
+import {type Context, sample} from '../context.js'
 import {proclaimMs} from '../join/discovery.js'
 import type {Leader} from '../leader/leader.js'
 import {isStripped, keepsNewFields} from './release.js'
@@ -10,6 +10,8 @@ import type {ViewStore} from './view-store.js'
 
 /** At 30% loss, this many in a row go missing about once a week. */
 const PROCLAIMS_MISSED_WHEN_DEAF = 11
+/** Without multicast, these can still vouch for a member whose new address no view has yet. */
+const TOLD_OF_A_MOVE = 8
 
 /** Keeps this member's metadata, and repeats it to the leader until the view has it. */
 export class LocalMeta implements Tickable {
@@ -65,7 +67,11 @@ export class LocalMeta implements Tickable {
     else context.transport.sendWithFallback(now, leader, BULLETIN, this.bulletin)
     // Where a whole subnet is renumbered, the leader is not at its listed address either.
     const hasMoved = !sameAddresses(store.self.adapters, this.bulletin.adapters ?? store.self.adapters)
-    if (hasMoved && !store.isLeader) context.transport.multicast(BULLETIN, this.bulletin)
+    if (!hasMoved || store.isLeader) return
+    context.transport.multicast(BULLETIN, this.bulletin)
+    const others = store.view.alive.filter((entry) => entry !== store.self)
+    for (const entry of sample(context, others, TOLD_OF_A_MOVE))
+      context.transport.send(now, entry, BULLETIN, this.bulletin)
   }
 
   nextDeadline(): number {

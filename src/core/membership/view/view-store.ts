@@ -8,7 +8,7 @@ import type {Delta, MemberEntry, Snapshot, ViewId} from '../../wire/messages/rin
 import type {Context} from '../context.js'
 import {bestAddress} from '../transport/paths.js'
 import type {Source} from '../transport/transport.js'
-import {type Change, isSilenced, sameViewId, View} from './view.js'
+import {type Change, isConvicted, sameViewId, View} from './view.js'
 
 const DELTAS_KEPT = 64
 const FETCH_GAP_MS = 50
@@ -143,7 +143,7 @@ export class ViewStore {
   private wasCutOffWithOthers(between: View, latest: View): boolean {
     const {instance: own} = this.context
     if (between.isAlive(own)) return false
-    return latest.alive.some(({instance}) => instance !== own && isSilenced(between.find(instance)))
+    return latest.alive.some(({instance}) => instance !== own && isConvicted(between.find(instance)))
   }
 
   private onSnapshot(now: number, snapshot: Snapshot): void {

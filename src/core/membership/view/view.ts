@@ -12,9 +12,8 @@ export function isPresent(entry: MemberEntry | undefined): entry is MemberEntry 
   return entry?.state === 'alive' || entry?.state === 'stalled'
 }
 
-/** It is listed as stalled or failed only because a leader did not hear it. */
-export function isSilenced(entry: MemberEntry | undefined): boolean {
-  return entry?.state === 'stalled' || (entry?.state === 'failed' && entry.cause !== 'crashed')
+export function isConvicted(entry: MemberEntry | undefined): entry is MemberEntry & {state: 'stalled' | 'failed'} {
+  return entry?.state === 'stalled' || entry?.state === 'failed'
 }
 
 export function retires(entry: MemberEntry | undefined, instance: Instance): boolean {
