@@ -23,6 +23,7 @@ const DETERMINISTIC_CRYPTO = {
     'createCipheriv',
     'createDecipheriv',
     'createHash',
+    'createHmac',
     'createSecretKey',
     'hkdfSync',
     'Hash',

@@ -32,6 +32,7 @@ function simulatedFacts(endpoint: Endpoint): HostFacts {
       mtu: 1500,
       receiveBufferBytes: 2 ** 30,
       overflows: 0,
+      whyNoOffload: 'it is simulated',
     }),
   }
 }

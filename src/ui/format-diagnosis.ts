@@ -29,6 +29,7 @@ const COLUMNS: readonly Column<MemberDiagnosis>[] = [
   ...PATH_KINDS.map(pathColumn),
   {name: 'mtu', cell: ({pathMtu}) => pathMtu},
   {name: 'buffer', cell: ({receiveBufferBytes: size}) => (size === null ? null : formatBytes(size))},
+  {name: 'offload', cell: ({offload}) => offload && (offload.on ? 'on' : 'off')},
   {
     name: 'clock',
     cell: ({clockOffsetMs: ms}) => (ms === null ? null : `${ms < 0 ? '-' : '+'}${formatDuration(Math.abs(ms))}`),
@@ -42,6 +43,7 @@ export function formatDiagnosis({cluster, local, members, findings}: ShownDiagno
   const settings = Object.entries({
     cluster: `${cluster} (muster ${local.version})`,
     interface: `${local.interface} ${local.cidr}, MTU ${local.mtu}, receive buffer ${formatBytes(local.receiveBufferBytes)}`,
+    offload: local.offload.on ? 'on' : `off: ${local.offload.reason}`,
     multicast: local.multicast ?? 'off',
     peers: local.peers.join(', ') || 'none',
     key: `${local.keyFile} (${local.keys.join(', ')})`,

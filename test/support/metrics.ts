@@ -33,3 +33,10 @@ export async function meteredCluster(name = 'web-1') {
   const scrape = async (who) => (await fetch(`http://127.0.0.1:${ports[who]}/metrics`)).text()
   return {cluster, subscriber, ports, scrape}
 }
+
+/** One counter of a member on a lab host that was started with `--metrics 9100`, such as `slice_packets`. */
+export async function counterOn(cluster, host, name) {
+  const script = "fetch('http://127.0.0.1:9100/metrics').then((answer) => answer.text()).then(console.log)"
+  const {stdout} = await cluster.spawn(process.execPath, ['-e', script], {host}).result()
+  return Number(new RegExp(`^muster_${name}_total\\S* (\\d+)$`, 'm').exec(stdout)[1])
+}

@@ -38,6 +38,12 @@ export interface DoctorOptions extends ClusterOptions {
 /** `partial`: some of the paths in that direction are blocked. */
 export type PathState = 'ok' | 'partial' | 'blocked' | 'untested'
 
+/** Whether the kernel cuts and joins the datagrams of bulk data, and if not, why. */
+export interface OffloadState {
+  readonly on: boolean
+  readonly reason: string | null
+}
+
 /** What could not be learnt is null. */
 export interface MemberDiagnosis extends Record<PathKind, {readonly to: PathState; readonly from: PathState}> {
   readonly name: string
@@ -48,6 +54,7 @@ export interface MemberDiagnosis extends Record<PathKind, {readonly to: PathStat
   /** The largest packet tried that passed whole on all its paths. */
   readonly pathMtu: number | null
   readonly receiveBufferBytes: number | null
+  readonly offload: OffloadState | null
   readonly clockOffsetMs: number | null
   readonly rttMs: number | null
 }
@@ -66,6 +73,7 @@ export interface Diagnosis {
     readonly keyFile: string
     readonly keys: readonly string[]
     readonly receiveBufferBytes: number
+    readonly offload: OffloadState
   }
   readonly members: readonly MemberDiagnosis[]
   /** Errors first. */
@@ -93,7 +101,7 @@ export function diagnose(options: DoctorOptions = {}): Promise<Diagnosis> {
     ].sort((a, b) => Number(a.severity === 'warning') - Number(b.severity === 'warning'))
     if (state && judgeFindings(findings) !== 'critical') findings.push(...symptomFindings(state))
     const {clusterConfig, interfaces, keyFile} = client.setup
-    const {version, mtu, multicast, keys, receiveBufferBytes} = evidence.doctor.hostInfo!
+    const {version, mtu, multicast, keys, receiveBufferBytes, whyNoOffload} = evidence.doctor.hostInfo!
     const {name, cidr} = interfaces[0]!
     return {
       cluster: clusterConfig.cluster,
@@ -108,6 +116,7 @@ export function diagnose(options: DoctorOptions = {}): Promise<Diagnosis> {
         keyFile,
         keys,
         receiveBufferBytes,
+        offload: offloadState(whyNoOffload),
       },
       members: evidence.members.map((member) => describeMember(member, evidence.paths)),
       findings,
@@ -221,7 +230,12 @@ function describeMember(member: Participant, paths: readonly Path[]): MemberDiag
     tcp: directions('tcp'),
     pathMtu: sizes.length > 0 ? Math.min(...sizes) : null,
     receiveBufferBytes: hostInfo?.receiveBufferBytes ?? null,
+    offload: hostInfo ? offloadState(hostInfo.whyNoOffload) : null,
     clockOffsetMs: echo ? Math.round(echo.clockOffsetMs) || 0 : null,
     rttMs: echo ? Number(echo.rttMs.toFixed(2)) : null,
   }
+}
+
+function offloadState(whyNot: string | null): OffloadState {
+  return {on: whyNot === null, reason: whyNot}
 }

@@ -36,6 +36,7 @@ export function hostFacts({endpoint, setup, sockets}: Host): HostFacts {
       mtu: mtuFor(setup),
       // Linux reports double, counting its own bookkeeping.
       receiveBufferBytes: Math.floor(sockets.datagrams.receiveBufferBytes() / (process.platform === 'linux' ? 2 : 1)),
+      whyNoOffload: sockets.datagrams.whyNoOffload(),
       overflows: overflows([sockets.localPort, ...(multicast ? [portOf(multicast)] : [])]),
     }),
   }

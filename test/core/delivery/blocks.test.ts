@@ -39,7 +39,9 @@ test('a lone message that fills part of a block waits for nothing', () => {
 test('a lost slice costs one packet, and one XOR mends a different slice at each', () => {
   const net = deliveryWorld({subscribers: AB})
   const lost = {[net.a.host]: 0, [net.b.host]: 3}
-  net.links.addRule(({to, message}) => (message?.type.name === 'SLICE' && message.body.packet === lost[to] ? 'drop' : 0))
+  net.links.addRule(({to, message}) =>
+    message?.type.name === 'SLICE' && message.body.packet === lost[to] ? 'drop' : 0,
+  )
   const message = noise(12_000).toString('latin1')
   expect(net.publish([message])).toMatchObject(COMPLETE)
   expect([net.a.texts, net.b.texts]).toEqual([[message], [message]])

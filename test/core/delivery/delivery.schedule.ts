@@ -4,6 +4,7 @@ import {expect} from 'vitest'
 import {EVICT, SET_TOPIC} from '../../../src/core/wire/messages/topic-admin.js'
 import {BAD_RECEIVERS} from './bad-receivers.js'
 import {checkPromises, STEADY} from './oracle.js'
+import {JUNK, sendJunk} from './junk.js'
 import {deliveryWorld, fileOf, noise, numbered, TOPIC} from './support.js'
 
 export const seeds = 300
@@ -15,6 +16,8 @@ const RARE_COUNTERS = [
   'repeatedMessages',
   'evictions',
   'gaps',
+  'blocksSpoiled',
+  'forgedSlices',
 ]
 /** What some seed must bring about, or the faults are too mild. */
 export const rarePaths = [...RARE_COUNTERS, 'portion', 'hole']
@@ -146,6 +149,8 @@ function faultsOf(history, random, pick) {
       after(pick(1000, 5000), links.partition(side.filter(() => random() < 0.5).map(({host}) => host)))
     },
     'a publisher dies': () => history.publishers.at(-1)?.process.crash(),
+    'junk is aimed at a subscriber': () =>
+      after(pick(500, 4000), sendJunk(net, victim(), pick(...Object.values(JUNK)), pick(0.05, 1))),
     nothing() {},
   }
 }

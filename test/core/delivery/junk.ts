@@ -13,7 +13,11 @@ export const JUNK = {
     packet: slice.packet + 1_000_000,
     block: {...slice.block, first: slice.block.first + 1_000_000},
   }),
-  'the next block': (slice) => ({...slice, packet: slice.packet + 44, block: {...slice.block, first: slice.block.first + 44}}),
+  'the next block': (slice) => ({
+    ...slice,
+    packet: slice.packet + 44,
+    block: {...slice.block, first: slice.block.first + 44},
+  }),
   flags: (slice) => ({...slice, ask: !slice.ask, spreadMs: 252}),
   'a replay': (slice) => slice,
 }
@@ -23,8 +27,15 @@ export function sendJunk({world, links, broker}, victim, alter, share) {
   return links.addRule(({to, kind, message}) => {
     if (to !== victim.host || message?.type !== SLICE || world.random() >= share) return undefined
     const body = SLICE.decode(Buffer.from(SLICE.encode(alter(message.body))))
-    const origin = {instance: '', address: broker.address, adapter: 0, group: kind === 'multicast' ? 'a group' : undefined}
-    world.clock.after(0, () => victim.run.input((now) => victim.run.protocol.datagram(now, {type: SLICE, body}, origin)))
+    const origin = {
+      instance: '',
+      address: broker.address,
+      adapter: 0,
+      group: kind === 'multicast' ? 'a group' : undefined,
+    }
+    world.clock.after(0, () =>
+      victim.run.input((now) => victim.run.protocol.datagram(now, {type: SLICE, body}, origin)),
+    )
     return undefined
   })
 }

@@ -37,12 +37,15 @@ test('no bit of a block can be flipped, and no byte cut off', () => {
   }
 })
 
-test.each(['first', 'bytes', 'sliceBytes', 'mac'])('a header with another %s is refused, also after the true one', (field) => {
-  const {header} = seal(5)
-  const opener = new BlockOpener(ring(1), STREAM)
-  expect(opener.verify(header)).toBe(true)
-  expect(opener.verify({...header, [field]: header[field] + 1})).toBe(false)
-})
+test.each(['first', 'bytes', 'sliceBytes', 'mac'])(
+  'a header with another %s is refused, also after the true one',
+  (field) => {
+    const {header} = seal(5)
+    const opener = new BlockOpener(ring(1), STREAM)
+    expect(opener.verify(header)).toBe(true)
+    expect(opener.verify({...header, [field]: header[field] + 1})).toBe(false)
+  },
+)
 
 test.each([
   ['place', 6, STREAM, ring(1)],
@@ -84,7 +87,9 @@ test('a recorded block opens as it always did', () => {
   const header = {first: 5, bytes: 26, sliceBytes: 100, mac: 157311740110131}
   const opener = new BlockOpener(ring(1), STREAM)
   expect(opener.verify(header)).toBe(true)
-  expect(opener.open(5, [Buffer.from('c7efc9bc69598972a102f8c7627b37d2f525112dea3bd753d439', 'hex')]).toString()).toBe('muster')
+  expect(opener.open(5, [Buffer.from('c7efc9bc69598972a102f8c7627b37d2f525112dea3bd753d439', 'hex')]).toString()).toBe(
+    'muster',
+  )
 })
 
 function gates() {

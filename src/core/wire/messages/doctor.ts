@@ -59,6 +59,8 @@ const hostInfo = v.object({
   receiveBufferBytes: field.count,
   /** Datagrams that the kernel had no room for. */
   overflows: field.count,
+  /** Why its bulk data goes by the plain socket, or null if the kernel segments and joins it. */
+  whyNoOffload: v.optional(v.nullable(v.string()), 'its release has none'),
 })
 export type HostInfo = v.InferOutput<typeof hostInfo>
 
