@@ -38,6 +38,7 @@ export interface RingSink extends JoinerSink {
 
 /** One member's part in the ring: builds the pieces, connects them, and notices this process's own pauses. */
 export class Ring implements Tickable {
+  readonly health: LocalHealth
   readonly transport: Transport
   readonly store: ViewStore
   readonly detector: FailureDetector
@@ -106,6 +107,7 @@ export class Ring implements Tickable {
     })
 
     this.context = context
+    this.health = health
     this.transport = transport
     this.store = store
     this.detector = detector
@@ -153,7 +155,7 @@ export class Ring implements Tickable {
   }
 
   tick(now: number): void {
-    this.context.health.noteTick(now, this.nextDeadline())
+    this.health.noteTick(now, this.nextDeadline())
     this.awake(now)
     for (const part of this.parts) if (part.nextDeadline() <= now) part.tick(now)
   }

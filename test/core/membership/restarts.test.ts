@@ -206,7 +206,7 @@ test.each([1, 2, 3])('seed %i: members that start together with one default name
   fleet.world.runFor(5000)
   expectStory(
     fleet.members.filter((member) => member !== numbered),
-    ['restarted box-3 quick'],
+    ['restarted box~3 quick'],
   )
   expect(leaders(fleet)).toHaveLength(1)
 })

@@ -14,7 +14,7 @@ import {isPresent} from '../view/view.js'
 import type {ViewStore} from '../view/view-store.js'
 import {type ProbeVerdict, ROUNDS, ROUNDS_TO_DOUBT, Suspicion} from './suspicion.js'
 
-const RELAYS_KEPT = 3
+const RELAYS_KEPT = 2
 const MAX_RELAYS = 7
 const MAX_REQUESTERS = 16
 const ROUNDS_BETWEEN_ASKS = 4
@@ -86,7 +86,7 @@ export class FailureDetector implements Tickable {
   /** Probes a member, unless it has answered since `sinceMs`. */
   suspect(now: number, subject: MemberEntry, sinceMs = Infinity): Suspicion | undefined {
     const suspicion = this.survey(now, subject, sinceMs)
-    suspicion?.escalateAfter(1)
+    suspicion?.escalateAfter(this.context.health.slowness)
     return suspicion
   }
 
@@ -176,7 +176,7 @@ export class FailureDetector implements Tickable {
     const thirdParties = view.alive.length - (view.isAlive(subject.instance) ? 2 : 1)
     const hasRelays = thirdParties > 0 && view.find(subject.instance) !== undefined
     const suspicion = new Suspicion(now, subject, context.nonce(), hasRelays)
-    suspicion.escalateAfter(ROUNDS_TO_DOUBT + 1)
+    suspicion.escalateAfter(Math.max(ROUNDS_TO_DOUBT + 1, context.health.slowness))
     context.counts.checksStarted++
     this.running.set(subject.instance, suspicion)
     this.byNonce.set(suspicion.nonce, suspicion)
@@ -216,7 +216,8 @@ export class FailureDetector implements Tickable {
   private probePort(now: number, suspicion: Suspicion): boolean {
     const {environment, timing} = this.context
     if (suspicion.pings < suspicion.portProbeAt) return true
-    if (!this.portProbes.spend(now)) return suspicion.portProbeAt > ROUNDS_BETWEEN_TCP_PROBES
+    if (!this.portProbes.spend(now)) return suspicion.hasProbedPort
+    suspicion.hasProbedPort = true
     suspicion.portProbeAt = suspicion.pings + ROUNDS_BETWEEN_TCP_PROBES
     for (const {address} of pathsBetween(environment.network.adapters, suspicion.subject.adapters)) {
       environment.network.tcpProbe(address, timing.checkMs, (at, result) => {
@@ -267,7 +268,7 @@ export class FailureDetector implements Tickable {
     const entry = this.store.view.find(subject)
     const isSelf = subject === instance
     const suspicion = entry && !isSelf ? this.start(now, entry) : undefined
-    suspicion?.escalateAfter(1)
+    suspicion?.escalateAfter(this.context.health.slowness)
     if (suspicion && suspicion.requesters.size < MAX_REQUESTERS) {
       suspicion.requesters.set(from.instance, {sender: from, nonce})
     }

@@ -26,6 +26,7 @@ export class Suspicion {
   /** Unless the view must change first, the suspicion is dropped at this time. */
   wantedUntilMs: number
   portProbeAt = Infinity
+  hasProbedPort = false
   indirectProbeAt = Infinity
   /** This member acts on the verdict. Otherwise it only relays for others. */
   owned = false
@@ -92,7 +93,7 @@ export class Suspicion {
 
   /** Nearly every suspicion ends with its first ping, so all that costs more waits for at least one round. */
   escalateAfter(rounds: number): void {
-    if (this.pings > rounds && this.portProbeAt !== Infinity) return
+    if (this.hasProbedPort) return
     this.portProbeAt = Math.min(this.portProbeAt, rounds)
     this.indirectProbeAt = Math.min(this.indirectProbeAt, rounds)
   }

@@ -36,7 +36,7 @@ export interface DiscoverySink {
 /** Sends PROCLAIM: quickly while this member looks for a ring, then for ever to find other rings. */
 export class Discovery implements Tickable {
   readonly seeds: Seeds
-  private readonly approachedAtMs = new RecentMap<Address, number>(1000, LIMITS.members)
+  private readonly approachedAtMs = new RecentMap<Address, number>(10_000, LIMITS.members)
   /** Who else was heard looking for a ring. */
   private readonly searchers = new Set<Instance>()
   private defersToSearcher = false
@@ -87,8 +87,7 @@ export class Discovery implements Tickable {
   /** Proclaims to somebody who is known to be there. */
   approach(now: number, to: Address | Source): void {
     const key = typeof to === 'string' ? to : to.address
-    const gapMs = SEARCH_GAP_MS * this.context.health.slowness
-    if (now < this.heldUntilMs || now < (this.approachedAtMs.get(now, key) ?? -Infinity) + gapMs) return
+    if (now < this.heldUntilMs || now < (this.approachedAtMs.get(now, key) ?? -Infinity) + this.searchGapMs) return
     this.approachedAtMs.set(now, key, now)
     this.context.transport.sendWithFallback(now, to, PROCLAIM, this.proclamation)
   }

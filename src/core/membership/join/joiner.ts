@@ -48,6 +48,7 @@ export class Joiner {
     const stem = store.isFormed ? null : this.defaultName
     // The leader may have to probe the holder of this name to the end before it can answer.
     discovery.keepLooking(now, 2 * timing.checkMs)
+    if (!from.stream) transport.resetRetries()
     transport.send(now, from, JOIN, {nonce, view: {...snapshot, entries}, stem})
   }
 

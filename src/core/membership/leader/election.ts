@@ -66,7 +66,9 @@ export class Election implements Tickable {
     this.reportAtMs = open.length > 0 ? now + 2 * this.roundMs : Infinity
     if (open.length === 0 || this.isActing(now)) return
     this.reportedAtMs = now
-    this.probeSeniors(now)
+    // In an overload many have doubts that come to nothing, and the leader is the last that needs their pings.
+    const hasNews = open.some(({verdict, successor}) => verdict ?? successor)
+    if (hasNews || this.context.health.slowness === 1) this.probeSeniors(now)
     const nextLeader = view.succession.find((entry) => this.isSound(entry))
     if (!nextLeader || nextLeader.instance === this.context.instance) return
     for (const suspicion of open) if (suspicion.verdict || suspicion.successor) this.report(now, suspicion, nextLeader)

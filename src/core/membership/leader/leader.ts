@@ -103,14 +103,16 @@ export class Leader implements Tickable {
     if (deposing && !deposing.certainty && !absent.has(earlier.stamp.leader)) return
     const builder = this.newBuilder(now)
     const admitted = this.joins.admit(now, builder)
-    for (const suspicion of [...detector.all]) this.judge(now, builder, suspicion, absent)
-    this.watchStalled(now, builder, absent)
+    // Newcomers have yet to answer the roll call.
+    const convicts = admitted.length > 0 && store.isLeader ? new Set<Instance>() : absent
+    for (const suspicion of [...detector.all]) this.judge(now, builder, suspicion, convicts)
+    this.watchStalled(now, builder, convicts)
     this.applyRequests(builder)
     builder.expire()
     const delta = builder.finish()
     if (delta) {
       this.reviewedAtMs = now
-      if (absent.size > 0) this.rollCall.end()
+      if (convicts.size > 0) this.rollCall.end()
       store.issue(now, delta)
       invariant(
         store.isLeader && store.view.covers(earlier.stamp),

@@ -11,6 +11,7 @@ import type {ViewStore} from '../view/view-store.js'
  * convinces nobody whom it cannot hear.
  */
 export class RollCall {
+  private readonly called = new Set<Instance>()
   /** Those that have not answered since `calledAtMs`. Empty between roll calls. */
   private readonly missing = new Set<Instance>()
   private calledAtMs = 0
@@ -26,13 +27,17 @@ export class RollCall {
    */
   update(now: number, overdue: readonly MemberEntry[]): ReadonlySet<Instance> {
     const {missing, store, detector} = this
-    let isComplete = this.review(now)
+    if (missing.size > 0) this.call(now, store.view.alive)
     if (missing.size === 0) {
       const hasSuspect = [...detector.all].some(
         ({needsRollCall, subject}) => needsRollCall && store.view.isAlive(subject.instance),
       )
-      if (hasSuspect || overdue.length > 0) isComplete = this.call(now, [...store.view.alive, ...overdue])
+      if (!hasSuspect && overdue.length === 0) return new Set()
+      this.called.clear()
+      this.calledAtMs = now
+      this.call(now, [...store.view.alive, ...overdue])
     }
+    const isComplete = [...missing].every((instance) => detector.of(instance)?.verdict)
     return new Set(isComplete ? missing : [])
   }
 
@@ -40,21 +45,17 @@ export class RollCall {
     this.missing.clear()
   }
 
-  private call(now: number, members: readonly MemberEntry[]): boolean {
-    this.calledAtMs = now
-    for (const {instance} of members) this.missing.add(instance)
-    return this.review(now)
-  }
-
-  private review(now: number): boolean {
-    let isComplete = true
-    for (const instance of this.missing) {
-      const entry = this.store.view.find(instance)
-      const suspicion = isPresent(entry) ? this.probe(now, entry) : undefined
-      if (!suspicion) this.missing.delete(instance)
-      else if (!suspicion.verdict) isComplete = false
+  /** Whoever joins during a roll call is called too: its JOIN may be older than this member's deafness. */
+  private call(now: number, members: readonly MemberEntry[]): void {
+    const {called, missing} = this
+    for (const {instance} of members) {
+      if (!called.has(instance)) missing.add(instance)
+      called.add(instance)
     }
-    return isComplete
+    for (const instance of missing) {
+      const entry = this.store.view.find(instance)
+      if (!isPresent(entry) || !this.probe(now, entry)) missing.delete(instance)
+    }
   }
 
   /** Undefined once it has answered. */

@@ -27,9 +27,12 @@ export class RosterKeeper implements Tickable {
   private alarmedUntilMs = -Infinity
 
   constructor(
-    private readonly endpoint: Endpoint,
+    private readonly endpoint: Pick<
+      Endpoint,
+      'clusterConfig' | 'environment' | 'instance' | 'name' | 'network' | 'onDatagram' | 'onEvent' | 'onRequest'
+    >,
     private readonly startMs: number,
-    private readonly ring: Ring,
+    private readonly ring: Pick<Ring, 'store' | 'detector' | 'discovery' | 'transport' | 'health'>,
     private readonly membership: Membership,
     private readonly timing: Timing,
   ) {
@@ -105,15 +108,15 @@ export class RosterKeeper implements Tickable {
     if (store.isLeader && !store.view.isAlive(from.instance)) discovery.greet(now, from)
   }
 
-  /** Quiet is grounds for a check, never a verdict. */
+  /** Quiet is grounds for a probe, never a verdict. To a slow member everybody seems quiet, as it reads late. */
   private sweep(now: number, roster: Roster): void {
     const {announceMs, swapMs} = this.timing
-    const {store, detector, transport} = this.ring
+    const {store, detector, transport, health} = this.ring
     const isAlarmed = now < this.alarmedUntilMs
     this.sweepAtMs = now + (isAlarmed ? announceMs / SWEEPS_PER_T0_AFTER_A_DEATH : announceMs)
     for (const entry of store.view.alive) {
       const quietMs = Math.min(roster.quietForMs(now, entry), store.ringTime(now) - entry.changedAtMs)
-      if (entry.instance === this.endpoint.instance || quietMs <= announceMs) continue
+      if (entry.instance === this.endpoint.instance || quietMs <= announceMs * health.slowness ** 2) continue
       if (store.isLeader && (isAlarmed || quietMs > swapMs)) detector.suspect(now, entry, now - announceMs)
       if (!isAlarmed && quietMs > ANNOUNCEMENTS_MISSED_WHEN_SOLICITED * announceMs) {
         transport.send(now, entry, SOLICIT, {to: entry.instance})

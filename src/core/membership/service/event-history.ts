@@ -10,7 +10,10 @@ import type {Membership} from '../api.js'
 type Coverage = Pick<BodyOf<typeof EVENTS>, 'cutShort' | 'activeForMs'>
 
 /** Keeps the latest events, and serves them to clients that ask or follow. */
-export function attachEventHistory(endpoint: Endpoint, membership: Membership): void {
+export function attachEventHistory(
+  endpoint: Pick<Endpoint, 'instance' | 'onEvent' | 'onStream' | 'timers'>,
+  membership: Membership,
+): void {
   const history: {readonly atMs: number; readonly observedEvent: ObservedEvent}[] = []
   let forgottenUpToMs = -Infinity
   /** `behind` counts the batches sent since the follower last kept up. */

@@ -19,7 +19,7 @@ export class IsolationWatch {
   private mismatch: {readonly failure: Failure; readonly sinceMs: number; readonly lastMs: number} | undefined
 
   constructor(
-    private readonly endpoint: Endpoint,
+    private readonly endpoint: Pick<Endpoint, 'name' | 'onMismatch'>,
     private readonly ring: Ring,
     {heartbeatMs}: Timing,
   ) {

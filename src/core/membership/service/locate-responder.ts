@@ -6,7 +6,10 @@ import type {Membership} from '../api.js'
 const ANSWERS_PER_WAVE = 6
 
 /** Answers clients that look for the cluster. See `locate`. */
-export function attachLocateResponder(endpoint: Endpoint, membership: Membership): void {
+export function attachLocateResponder(
+  endpoint: Pick<Endpoint, 'environment' | 'instance' | 'name' | 'network' | 'onDatagram' | 'onRequest'>,
+  membership: Membership,
+): void {
   const location = (): BodyOf<typeof INTRODUCE.answer> => ({
     name: endpoint.name,
     broker: membership.activeBroker()?.address ?? null,

@@ -14,7 +14,7 @@ const FORGOTTEN_WITHIN_MS = 50
 
 /** Answers `members`, `members forget` and `probe --member`. */
 export function serveMemberQueries(
-  endpoint: Endpoint,
+  endpoint: Pick<Endpoint, 'instance' | 'name' | 'onRequest' | 'timers'>,
   startMs: number,
   {store, leadership}: Ring,
   isolation: IsolationWatch,

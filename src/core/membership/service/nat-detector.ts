@@ -16,7 +16,11 @@ const SILENCES_TO_CONCLUDE = 3
  * Finds out that this member is behind NAT: its neighbour sees its heartbeats come from a host that it does not list,
  * and no heartbeat arrives at the address that it does list. Translation alone does no harm.
  */
-export function attachNatDetector(endpoint: Endpoint, {store, report}: Ring, timing: Timing): void {
+export function attachNatDetector(
+  endpoint: Pick<Endpoint, 'environment' | 'instance' | 'network' | 'onDatagram'>,
+  {store, report}: Ring,
+  timing: Timing,
+): void {
   let tellAtMs = -Infinity
   let translatedSinceMs: number | undefined
 

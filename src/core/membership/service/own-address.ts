@@ -9,7 +9,11 @@ import {levelOf} from '../view/release.js'
 const LEVEL_THAT_FOLLOWS = 2
 
 /** Tells the cluster when this member's addresses change. Where that would not be understood, it begins a new run. */
-export function attachOwnAddress(endpoint: Endpoint, ring: Ring, lifecycle: Lifecycle): void {
+export function attachOwnAddress(
+  endpoint: Pick<Endpoint, 'network' | 'onNetworkChange' | 'warn'>,
+  ring: Ring,
+  lifecycle: Lifecycle,
+): void {
   const {network} = endpoint
   const {store, report, discovery} = ring
   let {adapters, maxBodyBytes} = network
