@@ -11,6 +11,8 @@ const FIXED_BYTES = 48
 const EXCEPTION_BYTES = 9
 /** A file's mode travels as the exception of a slot that no receiver has, which 0.1.0 reads and never looks at. */
 const MODE_SLOT = 2 ** 32 - 1
+/** A chunk that comes in smaller payloads is joined, since each piece costs its consumer more than a copy would. */
+const MIN_PIECEMEAL_BYTES = 8 * 1024
 const MAX_ENTRY_BYTES = MAX_BATCH_BYTES + 1024 * 1024
 
 /** One slot's part of an entry: all but the first `skip` messages. `again`: an earlier run may have seen them. */
@@ -121,23 +123,35 @@ export function decodeDescription({body, audience}: StreamEntry): FileDescriptio
   return mode === undefined ? description : {...description, mode: mode & 0o777}
 }
 
-/** Joins packets, in order, back into entries. */
+/**
+ * Joins packets and blocks, in order, back into entries. A file's chunk that begins in a block is not joined: each piece
+ * of it is handed on as a chunk of its own, which saves copying the file.
+ */
 export class EntryAssembler {
   private readonly length = Buffer.alloc(LENGTH_BYTES)
   private target = this.length
   private filled = 0
+  private openChunk: StreamEntry | undefined
+  private chunkBytesLeft = 0
 
   get isMidEntry(): boolean {
-    return this.filled > 0 || this.target !== this.length
+    return this.filled > 0 || this.target !== this.length || this.openChunk !== undefined
   }
 
-  /** False for bytes that are no entry, after which the stream is beyond use. */
+  /** False for bytes that are no entry, after which the stream is beyond use. Entries may point into `payload`. */
   push(payload: Buffer, take: (entry: StreamEntry) => void): boolean {
     for (let at = 0; at < payload.length;) {
-      const bytes = Math.min(payload.length - at, this.target.length - this.filled)
-      this.target.set(bytes === payload.length ? payload : payload.subarray(at, at + bytes), this.filled)
-      at += bytes
-      this.filled += bytes
+      if (this.openChunk) {
+        const body = payload.subarray(at, at + this.chunkBytesLeft)
+        take({...this.openChunk, body})
+        at += body.length
+        this.chunkBytesLeft -= body.length
+        if (this.chunkBytesLeft === 0) this.openChunk = undefined
+        continue
+      }
+      const copied = payload.copy(this.target, this.filled, at)
+      at += copied
+      this.filled += copied
       if (this.filled < this.target.length) break
 
       const full = this.target
@@ -146,7 +160,9 @@ export class EntryAssembler {
       if (full === this.length) {
         const entryBytes = full.readUInt32BE()
         if (entryBytes < FIXED_BYTES || entryBytes > MAX_ENTRY_BYTES) return false
-        this.target = Buffer.allocUnsafe(entryBytes)
+        const headBytes = payload.length >= MIN_PIECEMEAL_BYTES ? this.beginChunk(payload.subarray(at, at + entryBytes), entryBytes) : 0
+        if (headBytes === 0) this.target = Buffer.allocUnsafe(entryBytes)
+        at += headBytes
       } else {
         const entry = decodeEntry(full)
         if (!entry) return false
@@ -154,5 +170,15 @@ export class EntryAssembler {
       }
     }
     return true
+  }
+
+  /** If `start` holds the whole head of a chunk, opens that chunk and returns the head's length. Otherwise zero. */
+  private beginChunk(start: Buffer, entryBytes: number): number {
+    const entry = start.length >= FIXED_BYTES && KINDS[start[0]!] === 'chunk' ? decodeEntry(start) : undefined
+    if (entry?.count !== 0 || entry.body.length === 0) return 0
+    const headBytes = start.length - entry.body.length
+    this.openChunk = entry
+    this.chunkBytesLeft = entryBytes - headBytes
+    return headBytes
   }
 }

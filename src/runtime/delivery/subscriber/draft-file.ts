@@ -6,8 +6,8 @@ import {inheritAccess, type OldFile} from '../../fs/access.js'
 import {AtomicFile} from '../../fs/atomic-write.js'
 import type {SaveFolder} from './save-folder.js'
 
-/** Each write is a trip to another thread, so chunks the size of a datagram are gathered first. */
-const GATHER_BYTES = 256 * 1024
+/** Each write is a trip to another thread, so chunks are gathered first. Core lets two such writes be open. */
+const GATHER_BYTES = 448 * 1024
 const GATHER_MS = 50
 /** Syncing along the way keeps the last sync, which the publisher waits for, short. */
 const SYNC_BYTES = 4 * 1024 * 1024
@@ -21,11 +21,8 @@ export class DraftFile {
   private old: OldFile | undefined
   private steps: Promise<void> = Promise.resolve()
   private failure: unknown
-  /** Reused, since fresh buffers at this rate keep the garbage collector busy. */
-  private readonly spareBlocks: Buffer[] = []
-  private block: Buffer | undefined
+  private readonly gathered: Buffer[] = []
   private gatheredBytes = 0
-  private gatheredChunks = 0
   private gatherTimer: NodeJS.Timeout | undefined
   private writtenBytes = 0
   private syncedBytes = 0
@@ -47,15 +44,12 @@ export class DraftFile {
   }
 
   write(chunk: Buffer): void {
-    if (this.block && this.gatheredBytes + chunk.length > this.block.length) this.flush()
-    if (!this.block) {
-      const spare = chunk.length <= GATHER_BYTES ? this.spareBlocks.pop() : undefined
-      this.block = spare ?? Buffer.allocUnsafe(Math.max(GATHER_BYTES, chunk.length))
-      this.gatherTimer = setTimeout(() => this.flush(), GATHER_MS)
-    }
-    this.block.set(chunk, this.gatheredBytes)
+    // Hashed now, while it is still in the processor's cache.
+    this.hash.update(chunk)
+    this.gathered.push(chunk)
     this.gatheredBytes += chunk.length
-    this.gatheredChunks++
+    if (this.gatheredBytes >= GATHER_BYTES) this.flush()
+    else this.gatherTimer ??= setTimeout(() => this.flush(), GATHER_MS)
   }
 
   /** Puts the file in place and returns its path. */
@@ -96,24 +90,23 @@ export class DraftFile {
   }
 
   private flush(): void {
-    const {block, gatheredBytes, gatheredChunks} = this
-    if (!block) return
+    const chunks = this.gathered.splice(0)
     clearTimeout(this.gatherTimer)
-    this.block = undefined
-    this.gatheredBytes = this.gatheredChunks = 0
-    void this.step(() => this.append(block.subarray(0, gatheredBytes))).then(() => {
-      this.spareBlocks.push(block)
-      this.onWritten(gatheredChunks)
-    })
+    this.gatherTimer = undefined
+    this.gatheredBytes = 0
+    if (chunks.length > 0) void this.step(() => this.append(chunks)).then(() => this.onWritten(chunks.length))
   }
 
-  private async append(block: Buffer): Promise<void> {
-    this.hash.update(block)
-    await this.draft!.handle.writeFile(block)
-    this.writtenBytes += block.length
+  private async append(chunks: Buffer[]): Promise<void> {
+    const {handle} = this.draft!
+    const bytes = chunks.reduce((sum, {length}) => sum + length, 0)
+    const {bytesWritten} = await handle.writev(chunks)
+    // A write stops short when the disk fills up. Only writing the rest gives the error.
+    if (bytesWritten < bytes) await handle.writeFile(Buffer.concat(chunks).subarray(bytesWritten))
+    this.writtenBytes += bytes
     if (this.syncing || this.writtenBytes - this.syncedBytes < SYNC_BYTES) return
     this.syncedBytes = this.writtenBytes
-    this.syncing = this.draft!.handle.datasync().then(
+    this.syncing = handle.datasync().then(
       () => (this.syncing = undefined),
       // The kernel reports a write error to one sync only.
       (error: unknown) => void (this.failure ??= error),
