@@ -160,7 +160,8 @@ export class EntryAssembler {
       if (full === this.length) {
         const entryBytes = full.readUInt32BE()
         if (entryBytes < FIXED_BYTES || entryBytes > MAX_ENTRY_BYTES) return false
-        const headBytes = payload.length >= MIN_PIECEMEAL_BYTES ? this.beginChunk(payload.subarray(at, at + entryBytes), entryBytes) : 0
+        const headBytes =
+          payload.length >= MIN_PIECEMEAL_BYTES ? this.beginChunk(payload.subarray(at, at + entryBytes), entryBytes) : 0
         if (headBytes === 0) this.target = Buffer.allocUnsafe(entryBytes)
         at += headBytes
       } else {
