@@ -17,7 +17,12 @@ const commands = readdirSync(join(root, 'src/commands'), {recursive: true})
 rmSync(join(root, 'dist'), {recursive: true, force: true})
 const {metafile} = await build({
   absWorkingDir: root,
-  entryPoints: ['src/index.ts', {in: 'src/cli/main.ts', out: 'main'}, ...commands],
+  entryPoints: [
+    'src/index.ts',
+    {in: 'src/cli/prelude.ts', out: 'prelude'},
+    {in: 'src/cli/main.ts', out: 'main'},
+    ...commands,
+  ],
   outbase: 'src',
   outdir: 'dist',
   chunkNames: 'chunks/[name]-[hash]',

@@ -1,13 +1,13 @@
-import {Config} from '@oclif/core'
+import {Config, type Interfaces} from '@oclif/core'
 import {distance} from 'fastest-levenshtein'
 
 import {MusterError} from '../core/errors.js'
 
 /** oclif's not-found plugin makes its suggestion on a terminal alone, so a script's log gets one here. */
-export async function unknownCommand(argv: readonly string[], root: string): Promise<MusterError> {
+export async function unknownCommand(argv: readonly string[], setup: Interfaces.Options): Promise<MusterError> {
   const flagAt = argv.findIndex((word, index) => index > 0 && word.startsWith('-'))
   const typed = flagAt < 0 ? argv : argv.slice(0, flagAt)
-  const {commands, topics} = await Config.load(root)
+  const {commands, topics} = await Config.load(setup)
   const names = [...commands, ...topics].flatMap((entry) => (entry.hidden ? [] : 'id' in entry ? entry.id : entry.name))
   const guesses = names.map((name) => {
     const words = name.split(':')

@@ -1,13 +1,14 @@
 import {MemberCommand, type MemberFlags, memberFlags} from '../cli/base/member-command.js'
 import {badUsage, textArg} from '../cli/flags/flags.js'
-import {Service} from '../runtime/process/service.js'
+import {followKeyFile} from '../runtime/follow-key-file.js'
+import {endLike, type Ending, WrappedProgram} from '../runtime/process/wrapped-program.js'
 import {runAgent} from '../runtime/roles/agent.js'
 
 export default class Agent extends MemberCommand {
   static override summary = 'Join the ring, alone or on behalf of a program.'
   static override description = `Prints the cluster's events until it is stopped.
 
-With a program after --, the agent lives exactly as long as that program, and passes on its signals and exit status. The cluster sees "left" when the program exits 0 or was asked to stop, and a crash otherwise.`
+With a program after --, the agent lives exactly as long as that program, passes on its signals and open files, and ends as it does. The cluster sees "left" when the program exits 0 or was asked to stop, and a crash otherwise. Such an agent takes up a changed key file by itself, and needs no SIGHUP.`
   static override usage = 'agent [FLAGS] [-- PROGRAM [ARGUMENT...]]'
   static override examples = [
     '<%= config.bin %> agent --interface eth0 --tag zone=eu-1',
@@ -30,16 +31,18 @@ With a program after --, the agent lives exactly as long as that program, and pa
       )
     }
     if (dashes >= 0 && program.length === 0) throw badUsage('No program follows --.', 'Name one, or leave -- out.')
-    await (this.wrapsChild ? this.wrap(flags, new Service(program)) : this.serve(flags, runAgent))
+    await (this.wrapsChild ? this.wrap(flags, new WrappedProgram(program)) : this.serve(flags, runAgent))
   }
 
-  private async wrap(flags: MemberFlags, service: Service): Promise<void> {
+  private async wrap(flags: MemberFlags, program: WrappedProgram): Promise<void> {
     this.eventStream = 'stderr'
-    const {signal} = service
-    let running: Promise<number> | undefined
+    const {signal} = program
+    let running: Promise<Ending | undefined> | undefined
     const serving = this.serve(flags, async (options) => {
       const member = await runAgent({...options, signal})
-      running = service.run(member)
+      // SIGHUP is the program's, and would kill many.
+      followKeyFile(member, () => this.reloadKeys(member))
+      running = program.run(member)
       // It is awaited below, once the member has ended.
       running.catch(() => {})
       return member
@@ -48,6 +51,9 @@ With a program after --, the agent lives exactly as long as that program, and pa
       .catch((error: unknown) => {
         if (!signal.aborted) throw error
       })
-      .finally(async () => (process.exitCode = await running))
+      .finally(async () => {
+        const ending = await running
+        if (ending) endLike(ending)
+      })
   }
 }

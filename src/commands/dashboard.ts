@@ -7,6 +7,7 @@ import {hasTerminal, runDashboard, untilInterrupted} from '../cli/live-dashboard
 import {judgeHealth} from '../core/client/verdicts/health.js'
 import {withClient} from '../runtime/client.js'
 import {ClusterFeed} from '../runtime/dashboard/cluster-feed.js'
+import {resolveExpected} from '../runtime/expect.js'
 import {plainFrame} from '../ui/dashboard/frame.js'
 import {maskSnapshot} from '../ui/dashboard/mask.js'
 
@@ -29,7 +30,8 @@ With --once, or without a terminal, it prints one plain frame; with --json, only
 
   async run(): Promise<void> {
     const {flags} = await this.parse(Dashboard)
-    const options = {...this.clusterOptions(flags), expect: flags.expect}
+    const cluster = this.clusterOptions(flags)
+    const options = {...cluster, expect: await resolveExpected({...cluster, expect: flags.expect})}
     if (hasTerminal() && !flags.once && !flags.json) return runDashboard(options, untilInterrupted())
 
     const snapshot = await withClient(options, (client) => new ClusterFeed(client, options).readOnce())

@@ -52,6 +52,7 @@ A publisher's receipt names this subscriber only once the message is written out
   }
 
   protected override eventStream = 'stderr' as const
+  protected override readonly printsData = true
 
   async run(): Promise<void> {
     const {argv, flags} = await this.parse(Subscribe)

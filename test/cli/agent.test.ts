@@ -14,7 +14,7 @@ test('an agent lives as long as its program, and the cluster sees how that ended
   expect(await wrap('done', 'cat', {input: 'bytes\r\n'}).result()).toMatchObject({code: 0, stdout: 'bytes\r\n'})
   await watcher.record({type: 'left', member: 'done'})
   expect(await wrap('broken', 'exit 7').exited).toBe(7)
-  expect(await wrap('shot', 'kill -9 $$').exited).toBe(137)
+  expect(await wrap('shot', 'kill -9 $$').exited).toBe('SIGKILL')
   for (const member of ['broken', 'shot']) await watcher.record({type: 'failed', member, cause: 'crashed'})
 
   const stopped = wrap('stopped', 'trap "exit 5" TERM; echo up; while :; do sleep 0.05; done')

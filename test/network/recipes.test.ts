@@ -114,3 +114,31 @@ test('a topic piped into JetStream', async () => {
     'muster.audit: bob logged out',
   ])
 })
+
+test("the JetStream example keeps a stream's retention, and stores a message over max_payload in parts", async () => {
+  const cluster = newCluster()
+  const server = cluster.spawn('nats-server', ['--jetstream', '--addr', '127.0.0.1', '--store_dir', cluster.dir])
+  await until(() => server.stderr.includes('Server is ready'))
+  const connection = await connect({servers: '127.0.0.1'})
+  onTestFinished(() => connection.close())
+  const {streams} = await jetstreamManager(connection)
+  await streams.add({name: 'muster', subjects: ['muster.>'], max_msgs: 1000})
+
+  const large = 'abc'.repeat(800_000)
+  const input = [large, 'next'].map(
+    (data) => `${JSON.stringify({type: 'message', topic: 't', encoding: 'utf8', data})}\n`,
+  )
+  const script = [resolve('examples/to-jetstream.js'), '127.0.0.1']
+  expect(await cluster.spawn(process.execPath, script, {input: input.join('')}).result()).toMatchObject({code: 0})
+  const stored = await Promise.all([1, 2, 3, 4].map((seq) => streams.getMessage('muster', {seq})))
+  const last = stored.pop()
+  expect(stored.map(({subject, header}) => `${subject} ${header.get('Muster-Part')}`)).toEqual(
+    [1, 2, 3].map((part) => `muster.t.part ${part}/3`),
+  )
+  expect(stored.map((part) => part.string()).join('') === large).toBe(true)
+  expect([last.subject, last.string(), (await streams.info('muster')).config.max_msgs]).toEqual([
+    'muster.t',
+    'next',
+    1000,
+  ])
+})

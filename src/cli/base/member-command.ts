@@ -66,6 +66,8 @@ export abstract class MemberCommand extends MusterCommand {
   protected eventStream: 'stdout' | 'stderr' = 'stdout'
   /** Set before the first output if a child process will inherit the standard streams; it then gets the signals too. */
   protected wrapsChild = false
+  /** Stdout carries data, of which none may be lost in silence. */
+  protected readonly printsData: boolean = false
   private readonly logs = new Map<string, LineLog>()
   private readonly stopping = new AbortController()
 
@@ -77,8 +79,8 @@ export abstract class MemberCommand extends MusterCommand {
       // A second signal does not wait for what is in flight.
       const stop = (): void => (signal.aborted ? void member?.vanish().catch(() => {}) : this.stopping.abort())
       process.on('SIGINT', stop).on('SIGTERM', stop)
+      process.on('SIGHUP', () => void (member && this.reloadKeys(member)))
     }
-    process.on('SIGHUP', () => void (member && this.reloadKeys(member)))
     const hook = this.hookFor(flags)
     try {
       member = await start({
@@ -132,7 +134,10 @@ export abstract class MemberCommand extends MusterCommand {
   private logOf(name: 'stdout' | 'stderr'): LineLog {
     const existing = this.logs.get(name)
     if (existing) return existing
-    const stream = nonBlockingStream(name, this.wrapsChild)
+    const stream = nonBlockingStream(name, {
+      sharedWithChild: this.wrapsChild,
+      isLog: name === 'stderr' || !this.printsData,
+    })
     // As in any pipeline, a closed stdout ends the program. A log that merely fails must not end a member.
     stream.on(
       'error',
@@ -161,7 +166,7 @@ export abstract class MemberCommand extends MusterCommand {
     else this.print(this.eventStream, formatEvent(this.masked(event), wantsColour(process[this.eventStream])))
   }
 
-  private async reloadKeys(member: RunningMember): Promise<void> {
+  protected async reloadKeys(member: RunningMember): Promise<void> {
     try {
       await member.reloadKeys()
       this.print('stderr', `Reread the key file: ${member.run.host.setup.keyring.fingerprints().join(', ')}`)

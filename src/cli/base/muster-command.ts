@@ -8,6 +8,7 @@ import {formatFailure, toJson, wantsColour} from '../../ui/text.js'
 import {fillInFlags, type Layering} from '../config/layers.js'
 import {EXIT, type ExitStatus, failureOutput, formatAskedFor} from '../failure.js'
 import {type clusterFlags, clusterOptions} from '../flags/flags.js'
+import {takeBackVariables} from '../lent-variables.js'
 
 interface OutputFlags {
   readonly json?: boolean
@@ -25,6 +26,11 @@ export abstract class MusterCommand extends Command {
   protected readonly notFromConfig: readonly string[] = []
   protected output: OutputFlags = {}
 
+  protected override async init(): Promise<unknown> {
+    takeBackVariables()
+    return super.init()
+  }
+
   protected override async parse<F extends Parsed, B extends Parsed, A extends Parsed>(
     input: Interfaces.Input<F, B, A>,
   ): Promise<Interfaces.ParserOutput<F, B, A>> {
@@ -36,6 +42,7 @@ export abstract class MusterCommand extends Command {
       flags: parsed.flags,
       given: new Set(parsed.raw.flatMap((token) => (token.type === 'flag' ? [token.flag] : []))),
       notFromConfig: this.notFromConfig,
+      warn: (warning) => this.printWarning(warning),
     })
     return parsed
   }

@@ -1,11 +1,12 @@
-import {homedir} from 'node:os'
 import {dirname, resolve} from 'node:path'
 
 import {MusterError} from '../../core/errors.js'
+import {homeFolder} from '../../runtime/fs/paths.js'
 import {readTextFile} from '../../runtime/fs/text-file.js'
 
 export interface ConfigFile {
   readonly path: string
+  readonly text: string
   readonly values: Readonly<Record<string, unknown>>
 }
 
@@ -24,7 +25,7 @@ export async function readConfigFile(path: string, known: ReadonlySet<string>): 
     ])
   }
   const unknown = Object.keys(values).find((key) => !known.has(key))
-  if (unknown === undefined) return {path, values}
+  if (unknown === undefined) return {path, text, values}
   const {closest} = await import('fastest-levenshtein')
   if (typeof values[unknown] === 'object' && !Array.isArray(values[unknown])) {
     throw new MusterError('BAD_CONFIG', `${path}: [${unknown}] is not a section.`, [
@@ -41,6 +42,10 @@ export async function readConfigFile(path: string, known: ReadonlySet<string>): 
 
 /** No shell reads this file, so `~/` is expanded here. */
 export function besideConfig({path}: ConfigFile, relative: string): string {
-  if (relative.startsWith('~/')) return resolve(homedir(), `.${relative.slice(1)}`)
-  return resolve(dirname(path), relative)
+  if (!relative.startsWith('~/')) return resolve(dirname(path), relative)
+  const home = homeFolder()
+  if (home) return resolve(home, `.${relative.slice(1)}`)
+  throw new MusterError('BAD_CONFIG', `${path}: this user has no home folder for ${relative}.`, [
+    'Write the whole path.',
+  ])
 }

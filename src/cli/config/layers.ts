@@ -2,10 +2,12 @@
 // flags are the one schema.
 import type {Command, Interfaces} from '@oclif/core'
 
-import {MusterError} from '../../core/errors.js'
+import {type Failure, MusterError} from '../../core/errors.js'
+import {splitNames} from '../../core/name-ranges.js'
 import {splitList} from '../../runtime/expect.js'
 import {findConfigFile} from '../../runtime/fs/paths.js'
 import {besideConfig, type ConfigFile, readConfigFile} from './config-file.js'
+import {misreadings} from './misreadings.js'
 
 const VARIABLES = ['cluster', 'interface', 'multicast', 'peer', 'key-file', 'config', 'advertise']
 
@@ -18,10 +20,11 @@ export interface Layering {
   readonly flags: Record<string, unknown>
   readonly given: Set<string>
   readonly notFromConfig: readonly string[]
+  warn(warning: Failure): void
 }
 
 export async function fillInFlags(layering: Layering): Promise<void> {
-  const {command, definitions, flags, notFromConfig} = layering
+  const {command, definitions, flags, notFromConfig, warn} = layering
   const fromVariables = VARIABLES.flatMap((name): Setting[] => {
     const source = `MUSTER_${name.toUpperCase().replace('-', '_')}`
     const text = process.env[source]?.trim()
@@ -29,8 +32,9 @@ export async function fillInFlags(layering: Layering): Promise<void> {
   })
   await applyLayer(layering, fromVariables)
 
-  const path = (flags.config as string | undefined) ?? findConfigFile('config.toml')
-  if (path === undefined || !definitions.config) return
+  if (!definitions.config) return
+  const path = (flags.config as string | undefined) ?? findConfigFile('config.toml', warn)
+  if (path === undefined) return
   const known = new Set(
     command.config.commands
       .filter(({flags: theirs}) => theirs.config)
@@ -38,6 +42,7 @@ export async function fillInFlags(layering: Layering): Promise<void> {
   )
   known.delete('config')
   const file = await readConfigFile(path, known)
+  misreadings(file, known).forEach(warn)
   const fromFile = Object.entries(file.values)
     .filter(([name]) => !notFromConfig.includes(name))
     .map(([name, value]) => ({
@@ -65,9 +70,12 @@ function adapt(file: ConfigFile, name: string, flag: Flag | undefined, value: un
   if (name === 'tag' && typeof value === 'object' && !Array.isArray(value)) {
     return Object.entries(value ?? {}).map(([key, text]) => (typeof text === 'object' ? text : `${key}=${text}`))
   }
-  if ((name === 'expect' || name === 'columns') && Array.isArray(value)) return value.join(',')
+  if (name === 'expect' && (typeof value === 'string' || Array.isArray(value))) {
+    const entries = splitNames([value].flat().join(','))
+    return entries.map((entry) => (entry.startsWith('@') ? `@${besideConfig(file, entry.slice(1))}` : entry)).join(',')
+  }
+  if (name === 'columns' && Array.isArray(value)) return value.join(',')
   if (typeof value !== 'string') return value
-  if (name === 'expect' && value.startsWith('@')) return `@${besideConfig(file, value.slice(1))}`
   return flag?.type === 'option' && ['PATH', 'DIR'].includes(String(flag.helpValue)) ? besideConfig(file, value) : value
 }
 

@@ -144,6 +144,6 @@ export const waitFlag = {wait: durationFlag({summary: 'Keep trying this long for
 export const expectFlag = {
   expect: Flags.custom<string[]>({parse: readExpected})({
     helpValue: 'NAME,…|@FILE',
-    summary: 'Members that must be there; each one that is not is missing.',
+    summary: 'Members that must be there; each one that is not is missing. Takes ranges, like web[01-12,20].',
   }),
 }

@@ -1,6 +1,6 @@
 import {closest} from 'fastest-levenshtein'
 
-import {MusterError} from '../errors.js'
+import {type Failure, MusterError} from '../errors.js'
 import {checkLimit, LIMITS} from '../limits.js'
 import * as kind from './values.js'
 
@@ -75,6 +75,22 @@ export function checkAttribute(key: string, text: string): void {
   throw new MusterError('BAD_ATTRIBUTE', `${JSON.stringify(text)} is not a value for ${key}: use ${choices}.`, [
     `${key}=${DEFAULT} restores the default, which is ${byDefault}.`,
   ])
+}
+
+/**
+ * A rate such as `100Mb/s` counts bytes, though most who write it mean bits. Release 0.1.0 stored such values, so they
+ * stay valid and keep that meaning.
+ */
+export function ambiguityIn(topic: string, key: string, text: string): Failure | undefined {
+  const [, amount, prefix] = (key === 'rate' && /^([\d.]+)([kmgKMG]?)[iI]?b(?:\/s)?$/.exec(text)) || []
+  if (amount === undefined) return undefined
+  const [bits, bytes] = prefix ? [`${prefix.toUpperCase()}bit`, `${prefix.toUpperCase()}iB`] : ['', 'B']
+  const inBits = bits ? `${amount}${bits}/s` : `${Number(amount) / 1000}kbit/s`
+  return {
+    code: 'BAD_ATTRIBUTE',
+    message: `rate=${text} on ${topic} could mean bits or bytes; where it is already stored, it means bytes.`,
+    suggestions: [`Set rate=${inBits} for bits, or rate=${amount}${bytes}/s for bytes.`],
+  }
 }
 
 /** Takes texts that have passed `checkAttribute`. */

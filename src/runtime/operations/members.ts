@@ -4,9 +4,10 @@ import {checkConditions} from '../../core/client/verdicts/members.js'
 import type {MembersReport} from '../../core/client/verdicts/members-report.js'
 import {MusterError} from '../../core/errors.js'
 import {resolveTiming} from '../../core/membership/timing.js'
+import {expectedNames} from '../../core/name-lists.js'
 import {FORGET} from '../../core/wire/messages/agent.js'
 import {type Client, keepTrying, withClient} from '../client.js'
-import {checkExpected} from '../expect.js'
+import {checkExpected, resolveExpected} from '../expect.js'
 import type {MemberOptions} from '../member.js'
 import type {ClusterOptions} from '../setup.js'
 
@@ -21,10 +22,11 @@ export interface MembersOptions extends ClusterOptions, MembersQuery, Pick<Membe
 export async function members(options: MembersOptions = {}): Promise<MembersReport> {
   if (options.expect) checkExpected(options.expect)
   checkConditions(options)
-  const ask = options.passiveMs === undefined ? askMembers : listenForMembers
+  const isPassive = options.passiveMs !== undefined
+  const query = isPassive ? options : {...options, expect: await resolveExpected(options)}
   return keepTrying(
     options.waitMs,
-    () => withClient(options, (client) => ask(client, options)),
+    () => withClient(options, (client) => (isPassive ? listenForMembers : askMembers)(client, query)),
     ({status}) => status === 'ok',
   )
 }
@@ -53,5 +55,6 @@ async function listenForMembers(client: Client, options: MembersOptions): Promis
   }
   const {listen} = await import('./passive.js')
   const lists = await listen(client, passiveMs, resolveTiming(options.profile, options.timing).swapMs)
-  return judgeHeard(client.endpoint.clusterConfig.cluster, list, lists, options)
+  const expect = options.expect && expectedNames(options.expect, new Set(lists[list].map(({name}) => name)))
+  return judgeHeard(client.endpoint.clusterConfig.cluster, list, lists, {...options, expect})
 }

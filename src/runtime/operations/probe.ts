@@ -4,7 +4,7 @@ import {MusterError} from '../../core/errors.js'
 import {LIMITS} from '../../core/limits.js'
 import {checkName} from '../../core/names.js'
 import {keepTrying, withClient} from '../client.js'
-import {checkExpected} from '../expect.js'
+import {resolveExpected} from '../expect.js'
 import type {ClusterOptions} from '../setup.js'
 
 export type {ProbeReport}
@@ -17,18 +17,18 @@ export interface ProbeOptions extends ClusterOptions, ProbeQuery {
 /** Asks whether anybody is listening on a topic, always with a fresh poll. */
 export async function probe(options: ProbeOptions): Promise<ProbeReport> {
   checkProbe(options)
+  const query = {...options, expect: await resolveExpected(options)}
   return withClient(options, (client) =>
     keepTrying(
       options.waitMs,
-      () => client.perform<ProbeReport>((now, done) => probeTopic(client.endpoint, now, options, done)),
+      () => client.perform<ProbeReport>((now, done) => probeTopic(client.endpoint, now, query, done)),
       ({status}) => status === 'ok',
     ),
   )
 }
 
-function checkProbe({topic, quorum, criticalBelow, expect, timeoutMs = DEFAULT_PROBE_MS}: ProbeOptions): void {
+function checkProbe({topic, quorum, criticalBelow, timeoutMs = DEFAULT_PROBE_MS}: ProbeOptions): void {
   checkName('topic', topic)
-  if (expect) checkExpected(expect)
   for (const count of [quorum, criticalBelow]) {
     if (count === undefined || (Number.isInteger(count) && count >= 1 && count <= LIMITS.members)) continue
     throw new MusterError('BAD_USAGE', `${count} is not a number of subscribers.`, [`Use 1 to ${LIMITS.members}.`])

@@ -1,5 +1,6 @@
+import {MusterError} from '../../core/errors.js'
 import {checkName} from '../../core/names.js'
-import {checkAttribute} from '../../core/topics/attributes.js'
+import {ambiguityIn, checkAttribute} from '../../core/topics/attributes.js'
 import type {RequestType} from '../../core/wire/message.js'
 import {EVICT, GET_TOPIC, LIST_TOPICS, SET_TOPIC, UNBAN} from '../../core/wire/messages/topic-admin.js'
 import {withClient} from '../client.js'
@@ -88,7 +89,12 @@ export function listTopics(options: ClusterOptions = {}): Promise<TopicList> {
 }
 
 export async function getTopic(options: TopicOptions): Promise<TopicDetails> {
-  return ask(options, GET_TOPIC, {topic: checkName('topic', options.topic)})
+  const details = await ask(options, GET_TOPIC, {topic: checkName('topic', options.topic)})
+  for (const [key, text] of Object.entries(details.attributes)) {
+    const ambiguity = ambiguityIn(details.topic, key, text)
+    if (ambiguity) options.onWarning?.(ambiguity)
+  }
+  return details
 }
 
 /** Changes all of these attributes or none. The value `default` withdraws one. */
@@ -96,7 +102,11 @@ export async function setTopic(
   options: TopicOptions & {readonly attributes: Readonly<Record<string, string | number | boolean>>},
 ): Promise<TopicDetails> {
   const changes = Object.entries(options.attributes).map(([key, value]): [string, string] => [key, String(value)])
-  for (const [key, text] of changes) checkAttribute(key, text)
+  for (const [key, text] of changes) {
+    checkAttribute(key, text)
+    const ambiguity = ambiguityIn(options.topic, key, text)
+    if (ambiguity) throw MusterError.from(ambiguity)
+  }
   return ask(options, SET_TOPIC, {topic: checkName('topic', options.topic), changes}, CHANGE_MS)
 }
 

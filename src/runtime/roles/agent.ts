@@ -1,4 +1,5 @@
 import {NO_PARTS} from '../../core/roles/member.js'
+import {guardCallbacks} from '../callbacks.js'
 import {type Member, type MemberOptions, runMember, type RunningMember} from '../member.js'
 
 export function runAgent(options: MemberOptions): Promise<RunningMember> {
@@ -7,5 +8,5 @@ export function runAgent(options: MemberOptions): Promise<RunningMember> {
 
 /** Makes this process a member of the ring, and nothing more. Resolves once it is ready. */
 export function startAgent(options: MemberOptions = {}): Promise<Member> {
-  return runAgent(options)
+  return runAgent(guardCallbacks(options))
 }

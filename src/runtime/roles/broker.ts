@@ -1,4 +1,5 @@
 import {attachBroker, type Broker} from '../../core/roles/broker.js'
+import {guardCallbacks} from '../callbacks.js'
 import {type Member, type MemberOptions, runMember, type RunningMember} from '../member.js'
 import {openStores} from './stores.js'
 
@@ -14,5 +15,5 @@ export async function runBroker(options: MemberOptions): Promise<RunningMember<B
 
 /** Starts a broker, which stands by if the cluster already has one. */
 export function startBroker(options: MemberOptions = {}): Promise<Member> {
-  return runBroker(options)
+  return runBroker(guardCallbacks(options))
 }

@@ -1,6 +1,7 @@
 import type {MusterError} from '../../core/errors.js'
 import type {Store} from '../../core/io.js'
 import type {BrokerOptions} from '../../core/roles/broker.js'
+import {ambiguityIn} from '../../core/topics/attributes.js'
 import {defaultStateDir} from '../fs/paths.js'
 import {readRecords, writeRecords} from '../fs/records-file.js'
 import {readStateFolder, stateFolder, statePath, writeStateFile} from '../fs/state-file.js'
@@ -10,7 +11,12 @@ import type {MemberOptions} from '../member.js'
 /** Reads what a broker or host keeps on disk. Returns what gives each of its runs the stores. */
 export async function openStores(options: MemberOptions): Promise<(host: Host) => BrokerOptions> {
   const folder = stateFolder(options.stateDir ?? defaultStateDir(), options.cluster ?? 'default')
-  const settings = storeOf(await readStateFolder(folder), (name, all) => writeStateFile(statePath(folder, name), all))
+  const stored = await readStateFolder(folder)
+  for (const {topic, kind, key, value} of stored) {
+    const ambiguity = kind === 'attribute' && value !== null && ambiguityIn(topic, key, value)
+    if (ambiguity) options.onWarning?.(ambiguity)
+  }
+  const settings = storeOf(stored, (name, all) => writeStateFile(statePath(folder, name), all))
   const records = storeOf(await readRecords(folder), (name, all) => writeRecords(folder, name, all))
   return (host) => ({store: settings(host), recordStore: records(host)})
 }

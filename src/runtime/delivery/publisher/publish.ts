@@ -1,5 +1,6 @@
 import type {PublishProgress, Receipt} from '../../../core/delivery/api.js'
 import {MusterError} from '../../../core/errors.js'
+import {guardCallbacks} from '../../callbacks.js'
 import {splitLines} from './lines.js'
 import {OutgoingFile} from './outgoing-file.js'
 import {type Payload, Publication, type PublisherOptions, toBytes} from './publisher.js'
@@ -21,7 +22,8 @@ export interface PublishOptions extends PublisherOptions {
 type Batches = Iterable<Uint8Array[]> | AsyncIterable<Uint8Array[]>
 
 /** Sends the content and says who has it. A receipt that is not `complete` is a result, not an error. */
-export async function publish(topic: string, content: Content, options: PublishOptions = {}): Promise<Receipt> {
+export async function publish(topic: string, content: Content, given: PublishOptions = {}): Promise<Receipt> {
+  const options = guardCallbacks(given)
   const source = await prepare(content)
   const publication = await Publication.open(topic, options).catch(async (error: unknown) => {
     if (source instanceof OutgoingFile) await source.close()

@@ -4,8 +4,9 @@ import {attachPublisher} from '../../../core/delivery/publisher/publisher.js'
 import {MusterError} from '../../../core/errors.js'
 import {checkLimit} from '../../../core/limits.js'
 import {checkName} from '../../../core/names.js'
+import {guardCallbacks} from '../../callbacks.js'
 import {Client} from '../../client.js'
-import {checkExpected} from '../../expect.js'
+import {resolveExpected} from '../../expect.js'
 import type {ClusterOptions} from '../../setup.js'
 import {isPrivate, warnOfLostMode} from './lost-mode.js'
 import {OutgoingFile} from './outgoing-file.js'
@@ -50,7 +51,7 @@ interface Awaited {
 
 /** Resolves once the broker has accepted the publisher. */
 export async function openPublisher(topic: string, options: PublisherOptions = {}): Promise<Publisher> {
-  const publication = await Publication.open(topic, options)
+  const publication = await Publication.open(topic, guardCallbacks(options))
   await Promise.race([publication.accepted, publication.receipt])
   return publication
 }
@@ -84,11 +85,11 @@ export class Publication implements Publisher {
   private modeCheck: Promise<void> | undefined
 
   static async open(topic: string, options: PublisherOptions): Promise<Publication> {
-    const {name, require, timeoutMs, unreliable, expect, waitMs} = options
+    const {name, require, timeoutMs, unreliable, waitMs} = options
     const settings = {
       topic: checkName('topic', topic),
       require: require === undefined ? undefined : requiredShare(require),
-      expect: expect && checkExpected(expect),
+      expect: await resolveExpected(options),
       timeoutMs,
       unreliable,
       waitMs,

@@ -1,4 +1,5 @@
 import type {Gap, Refusal} from '../../../core/delivery/api.js'
+import {guardCallbacks} from '../../callbacks.js'
 import type {Member} from '../../member.js'
 import type {InboxListener, Message, SavedFile} from './inbox.js'
 import {startSubscriber, type SubscriberOptions} from './subscriber.js'
@@ -17,7 +18,8 @@ export interface SubscribeOptions extends SubscriberOptions {
 }
 
 /** Joins the cluster as a subscriber. Resolves once a broker has admitted it to every topic, or it has left. */
-export async function subscribe(topics: string | readonly string[], options: SubscribeOptions): Promise<Member> {
+export async function subscribe(topics: string | readonly string[], given: SubscribeOptions): Promise<Member> {
+  const options = guardCallbacks(given)
   const waiting = new Set([topics].flat())
   let admit: () => void
   const admitted = new Promise<void>((resolve) => (admit = resolve))
