@@ -1,6 +1,7 @@
 import type {Status} from '../core/client/verdicts/status.js'
 import type {DeliveryStatus} from '../core/delivery/api.js'
 import {type Failure, MusterError} from '../core/errors.js'
+import {lacksDescriptors, OUT_OF_DESCRIPTORS} from '../runtime/process/descriptor-watch.js'
 import {formatFailure, printable, toJson, wantsColour} from '../ui/text.js'
 
 /** The statuses of monitoring plugins. */
@@ -38,6 +39,7 @@ function describe(error: unknown, help: string): Failure {
       .replace(/^Parsing (\S+) \n\t/, '$1: ')
       .replace(/\s*\n\s*/g, ' ')
       .trim()
+  if (lacksDescriptors(error)) return OUT_OF_DESCRIPTORS
   if (error instanceof MusterError) {
     return {...error.toJSON(), message: error.message.startsWith('Parsing --') ? oneLine(error.message) : error.message}
   }

@@ -3,7 +3,6 @@ import {fileURLToPath} from 'node:url'
 import {type Interfaces, run} from '@oclif/core'
 
 import {EXIT, failureOutput, formatAskedFor, outputFailure} from './failure.js'
-import {lendVariables} from './lent-variables.js'
 
 /** How oclif's help, and its not-found plugin, end for a command that does not exist. */
 const NOT_FOUND = /^Command .+ not found\.$|for a list of available commands\.$/s
@@ -33,7 +32,6 @@ export async function main(typed: string[], root: string): Promise<void> {
   // Node would exit 0 or 13 if a command were left waiting for nothing.
   const stranded = (): void => fail(new Error('the command stopped before it had an answer'))
   process.once('beforeExit', stranded)
-  lendVariables()
   // muster has no plugins that a user installs, and oclif warns of a home folder in which it cannot look for them.
   const setup = {root: fileURLToPath(root), userPlugins: false}
   await run(argv, setup).catch(async (error: unknown) => fail(await explain(error, argv, setup)))

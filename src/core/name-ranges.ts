@@ -4,6 +4,8 @@ import {checkLimit} from './limits.js'
 
 const BRACKETS = /\[(\d{1,15}(?:-\d{1,15})?(?:, ?\d{1,15}(?:-\d{1,15})?)*)\]/
 const NUMBERS = /(?<!\d)\d{1,15}(?!\d)/g
+/** A list of up to this many names reads better as it is. */
+const SHORT_LIST = 5
 
 export function isRange(entry: string): boolean {
   return BRACKETS.test(entry)
@@ -66,6 +68,11 @@ export function foldNames(names: Iterable<string>): string[] {
     entries.push(shape.replace('[]', numbers.length === 1 ? numbers[0]! : `[${spansOf(numbers)}]`))
   }
   return entries.sort()
+}
+
+/** A list for a table, folded if it is long. */
+export function joinNames(names: readonly string[]): string {
+  return (names.length > SHORT_LIST ? foldNames(names) : names).join(', ')
 }
 
 /** For each number in a name, the name with `[]` in its place. A name with brackets of its own is never folded. */

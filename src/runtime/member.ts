@@ -18,6 +18,7 @@ import {readKeys} from './fs/key-file.js'
 import {Host} from './host.js'
 import type {MetricsServer} from './metrics/server.js'
 import {awaitInterfaces} from './net/interface-watch.js'
+import {OUT_OF_DESCRIPTORS, watchDescriptors} from './process/descriptor-watch.js'
 import {type ClusterOptions, type ListenOptions, resolveSetup, type Setup} from './setup.js'
 
 export interface Ready {
@@ -103,6 +104,12 @@ export async function runMember<Parts extends Leaver>(
     metrics?.close()
     throw error
   })
+  const stopWatching = watchDescriptors((exhausted) => {
+    if (exhausted) setup.warn(OUT_OF_DESCRIPTORS)
+    const {host, membership} = member.run
+    host.act((now) => membership.advertise(now, {trouble: exhausted ? 'out of file descriptors' : ''}))
+  })
+  member.closed.then(stopWatching, stopWatching)
   return member
 }
 

@@ -1,10 +1,11 @@
+import {joinNames} from '../core/name-ranges.js'
 import type {RestartReport} from '../core/client/verdicts/restart.js'
 import type {Injection} from '../runtime/operations/inject.js'
 import {shortInstance} from './format-event.js'
 import {formatDuration, plural, printable} from './text.js'
 
 export function formatInjection({fault, members, forMs, missing}: Injection): string {
-  const who = printable(members.join(', '))
+  const who = printable(joinNames(members))
   const length = formatDuration(forMs ?? 0)
   const done = {
     crash: `Crashed ${who}.`,
@@ -31,5 +32,5 @@ export function formatRestart(report: RestartReport): string {
 }
 
 function namesOf(members: readonly {readonly name: string}[]): string {
-  return printable(members.map(({name}) => name).join(', '))
+  return printable(joinNames(members.map(({name}) => name)))
 }

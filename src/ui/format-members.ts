@@ -23,7 +23,7 @@ function notes(row: Row, {leader, broker, members}: MembersReport): string {
   const down = row.adapters.filter(({up}) => !up).map(({name}) => `${name} down`)
   const standsBy =
     row.role === 'broker' && broker !== null && row.name !== broker && members.some(({name}) => name === broker)
-  return [row.name === leader && 'leader', standsBy && 'standby', ...down].filter(Boolean).join(', ')
+  return [row.name === leader && 'leader', standsBy && 'standby', ...down, row.trouble].filter(Boolean).join(', ')
 }
 
 function releaseOf({version, level}: Row): string | null {
@@ -70,6 +70,7 @@ export function membersNagios(report: MembersReport, status: Status, min: number
   const troubles = Object.entries({stalled, failed}).flatMap(([state, names]) =>
     names.length > 0 ? [`${state}: ${names.join(', ')}`] : [],
   )
+  for (const {name, trouble} of report.members) if (trouble) troubles.push(`${name}: ${trouble}`)
   // Too few alive is among the problems already.
   const count = alive.length < (min ?? 0) ? [] : [`${alive.length} alive`]
   const text = [...count, ...report.problems, ...troubles, report.isolation].filter(Boolean).join('; ')

@@ -1,3 +1,4 @@
+import {joinNames} from '../core/name-ranges.js'
 import type {TopicDetails, TopicList, TopicSummary} from '../runtime/operations/topic-admin.js'
 import {formatBytes} from './bytes.js'
 import {type Column, type Display, renderTable} from './table.js'
@@ -62,7 +63,7 @@ export function formatTopic(details: TopicDetails, display: Display): string {
   if (display.columns || !display.header) return table
   const {subscribers, primary, absent, banned} = details
   const people = Object.entries({subscribers, primary: primary ? [primary] : [], absent, banned}).map(
-    ([label, names]) => `${`${label}:`.padEnd(13)}${printable(names.join(', ')) || '-'}`,
+    ([label, names]) => `${`${label}:`.padEnd(13)}${printable(joinNames(names)) || '-'}`,
   )
   return [table, '', ...people].join('\n')
 }

@@ -2,7 +2,7 @@ import fc from 'fast-check'
 import {expect, test} from 'vitest'
 
 import {chooseNames, expectedNames} from '../../src/core/name-lists.js'
-import {expandRange, foldNames, splitNames} from '../../src/core/name-ranges.js'
+import {expandRange, foldNames, joinNames, splitNames} from '../../src/core/name-ranges.js'
 
 const NOBODY = new Set()
 
@@ -58,4 +58,9 @@ test('folding loses no name and invents none', () => {
     }),
     {seed: 1},
   )
+})
+
+test('a table folds only a long list', () => {
+  const names = (count) => Array.from({length: count}, (_, index) => `web${index + 1}`)
+  expect([joinNames(names(3)), joinNames(['db', ...names(12)])]).toEqual(['web1, web2, web3', 'db, web[1-12]'])
 })

@@ -8,6 +8,7 @@ import type {ClusterEvent} from '../../runtime/event-record.js'
 import type {MemberOptions, Ready, RunningMember} from '../../runtime/member.js'
 import {EventHook} from '../../runtime/process/event-hook.js'
 import {LineLog, nonBlockingStream} from '../../runtime/process/output.js'
+import {reapOrphans} from '../../runtime/process/reaper.js'
 import {formatEvent, shortInstance} from '../../ui/format-event.js'
 import {printable, toJson, wantsColour} from '../../ui/text.js'
 import {clusterFlags, durationFlag, outputFlags, pathFlag, tagFlag} from '../flags/flags.js'
@@ -81,6 +82,7 @@ export abstract class MemberCommand extends MusterCommand {
       process.on('SIGINT', stop).on('SIGTERM', stop)
       process.on('SIGHUP', () => void (member && this.reloadKeys(member)))
     }
+    reapOrphans((warning) => this.printWarning(warning))
     const hook = this.hookFor(flags)
     try {
       member = await start({

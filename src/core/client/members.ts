@@ -95,11 +95,11 @@ function toListing(cluster: string, memberList: MemberList): Listing {
   return {cluster, list: 'ring', from, view, leader, broker, level, members, departed, ...(isolation && {isolation})}
 }
 
-type Details = Pick<ListedMember, 'tags' | 'topics' | 'keys' | 'adapters' | 'version' | 'level'>
+type Details = Pick<ListedMember, 'tags' | 'topics' | 'keys' | 'adapters' | 'version' | 'level' | 'trouble'>
 
 function detailsOf(member: Partial<Details> = {}): Details {
-  const {tags = {}, topics = [], keys = [], adapters = [], version = null, level = null} = member
-  return {tags, topics, keys, adapters, version, level}
+  const {tags = {}, topics = [], keys = [], adapters = [], version = null, level = null, trouble} = member
+  return {tags, topics, keys, adapters, version, level, ...(trouble && {trouble})}
 }
 
 /** Adds what the ring knows of each. Where there is a ring to ask, only a run that it lists as alive is alive. */

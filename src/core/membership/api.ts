@@ -47,5 +47,5 @@ export interface Membership {
   /** Called after anything above has changed, and after that change's events. `names` are all that changed, if known. */
   onChange(listener: (now: number, names?: readonly string[]) => void): void
   /** Tells the cluster of a change in what this member says of itself. */
-  advertise(now: number, change: Partial<Pick<MemberMeta, 'topics' | 'keys' | 'tags' | 'host'>>): void
+  advertise(now: number, change: Partial<Pick<MemberMeta, 'topics' | 'keys' | 'trouble' | 'tags' | 'host'>>): void
 }

@@ -5,6 +5,8 @@ import {tmpdir} from 'node:os'
 import {join} from 'node:path'
 
 import {generateKey} from '../fs/key-file.js'
+import {Janitor} from '../process/janitor.js'
+import {Witness} from '../process/witness.js'
 import type {ClusterOptions} from '../setup.js'
 
 const OUTPUT_KEPT = 64 * 1024
@@ -56,7 +58,8 @@ export class Stage {
       MUSTER_KEY_FILE: keyFile,
       MUSTER_CONFIG: config,
     }
-    process.on('exit', this.strike)
+    void new Janitor(this.folder).start()
+    process.on('exit', this.cleanUp)
   }
 
   start(args: readonly string[]): Actor {
@@ -64,7 +67,13 @@ export class Stage {
       spawn(process.execPath, [this.program, ...args], {env: this.env, stdio: ['ignore', 'pipe', 'pipe']}),
     )
     this.actors.add(actor)
-    void actor.exited.then(() => this.actors.delete(actor))
+    // Nothing of a demo may outlive it, even if it is killed.
+    const witness = new Witness([])
+    if (actor.child.pid !== undefined) witness.guard(actor.child.pid)
+    void actor.exited.then(() => {
+      witness.dismiss()
+      this.actors.delete(actor)
+    })
     if (this.isOver) void actor.kill()
     return actor
   }
@@ -72,12 +81,12 @@ export class Stage {
   async close(): Promise<void> {
     this.isOver = true
     await Promise.all([...this.actors].map((actor) => actor.kill()))
-    process.off('exit', this.strike)
-    this.strike()
+    process.off('exit', this.cleanUp)
+    this.cleanUp()
   }
 
   /** Also when the process ends with no time to wait. */
-  private readonly strike = (): void => {
+  private readonly cleanUp = (): void => {
     for (const {child} of this.actors) child.kill('SIGKILL')
     rmSync(this.folder, {recursive: true, force: true})
   }

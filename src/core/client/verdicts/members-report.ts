@@ -15,6 +15,8 @@ interface Listed {
   /** Fingerprints of the keys that it accepts; it sends with the first. */
   readonly keys: readonly string[]
   readonly adapters: readonly {readonly name: string; readonly address: string; readonly up: boolean}[]
+  /** A fault of its host that it has reported, such as "out of file descriptors". */
+  readonly trouble?: string
   /** Its release of muster, and what that can do on the wire. Each is null when it could not be learnt. */
   readonly version: string | null
   readonly level: number | null

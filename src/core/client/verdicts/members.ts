@@ -88,5 +88,5 @@ export function monitoringStatus(report: MembersReport, {expect, min}: MemberCon
   if (report.status !== 'ok' || (expect ?? min) !== undefined) return report.status
   if (namesInState(report, 'alive').length === 0) return 'critical'
   const troubled = [...namesInState(report, 'stalled'), ...namesInState(report, 'failed')]
-  return troubled.length > 0 || report.isolation ? 'warning' : 'ok'
+  return troubled.length > 0 || report.isolation || report.members.some(({trouble}) => trouble) ? 'warning' : 'ok'
 }

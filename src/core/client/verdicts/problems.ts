@@ -103,6 +103,13 @@ function memberProblems({members: all, isolation}: MemberList, {concerned, isPro
     ...about('warning', members.filter(keepsRestarting), (names) => `${names} restarting again and again`),
     ...about('warning', restarted, (names) => `${names} just restarted`),
     ...about('warning', unplugged, (names) => `adapter down at ${names}`),
+    ...[...new Set(members.flatMap(({trouble}) => trouble ?? []))].flatMap((what) =>
+      about(
+        'warning',
+        members.filter(({trouble}) => trouble === what),
+        (names) => `${names}: ${what}`,
+      ),
+    ),
   ]
 }
 

@@ -62,6 +62,7 @@ export function memberList(now: number, store: ViewStore, adapterName: string | 
       adapters: entry.adapters.map((own, index) => ({...own, up: !bulletin.downAdapters.includes(index)})),
       topics: bulletin.topics,
       keys: bulletin.keys,
+      trouble: bulletin.trouble || undefined,
       level: levelOf(entry),
       host: hostMetaOf(entry),
       version: versionOf(entry),

@@ -20,6 +20,7 @@ const listed = {
   level: v.optional(field.count),
   version: v.optional(v.nullable(field.version)),
   host: v.optional(hostMeta),
+  trouble: v.optional(v.string()),
   restartsAgoMs: field.list(field.millis),
   /** Since its state last changed. */
   agoMs: field.millis,

@@ -31,6 +31,8 @@ export const bulletin = field.passedOn({
   faulty: v.boolean(),
   /** Set once they differ from those that the run began with. The leader copies them into the entry. */
   adapters: v.optional(adapters),
+  /** A fault of its host that heartbeats do not show, in a few words. Empty once it has passed. */
+  trouble: v.optional(v.pipe(v.string(), v.maxLength(200))),
   /** It is behind NAT and cannot be reached: its packets come from here. */
   seenFrom: v.optional(field.address),
   /** Once they have changed. The leader copies them into the entry, where members of level 1 look. */
