@@ -20,7 +20,9 @@ export async function readConfigFile(path: string, known: ReadonlySet<string>): 
     if (!(error instanceof TomlError)) throw error
     // The rest of the message quotes the file, which may be a key file given by mistake.
     const [problem] = error.message.split('\n')
+    const isPasted = /[\u00a0‘’“”]/.test(text.split('\n')[error.line - 1] ?? '')
     throw new MusterError('BAD_CONFIG', `${path}, line ${error.line}, column ${error.column}: ${problem}.`, [
+      ...(isPasted ? ['That line has a no-break space or a curly quote, as pasted text does. Type it again.'] : []),
       'Write each setting once, as key = "value"; text and durations need quotes.',
     ])
   }
