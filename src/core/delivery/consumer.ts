@@ -7,7 +7,7 @@ export interface Messages {
   readonly publisher: string
   /** That of the first payload; the others follow by one. */
   readonly sequence: number
-  /** An earlier run of this subscriber may have seen them. */
+  /** An earlier instance of this subscriber may have seen them. */
   readonly redelivered: boolean
   readonly payloads: Payloads
 }

@@ -15,7 +15,7 @@ const MODE_SLOT = 2 ** 32 - 1
 const MIN_PIECEMEAL_BYTES = 8 * 1024
 const MAX_ENTRY_BYTES = MAX_BATCH_BYTES + 1024 * 1024
 
-/** One slot's part of an entry: all but the first `skip` messages. `again`: an earlier run may have seen them. */
+/** One slot's part of an entry: all but the first `skip` messages. `again`: an earlier instance may have seen them. */
 export interface Part {
   readonly skip: number
   readonly again: boolean

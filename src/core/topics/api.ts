@@ -8,13 +8,13 @@ export type {DeliveryPolicy} from '../delivery/api.js'
 export type {TopicDirectory} from './broker/directory.js'
 export type {RegistrationClient} from './subscriber/registration-client.js'
 
-/** One run of a subscriber, admitted to one topic. */
+/** One instance of a subscriber, admitted to one topic. */
 export interface Subscription extends ReceiverInfo {
   readonly topic: string
 }
 
 export interface DirectoryListener {
-  /** A new run of a name that is still registered comes as `gone` with `restarted`, then `joined`. */
+  /** A new instance of a name that is still registered comes as `gone` with `restarted`, then `joined`. */
   joined?(now: number, subscription: Subscription): void
   /** Aim nothing new at it, and call `finished` once what is in flight is complete. `gone` with `left` follows. */
   leaving?(now: number, subscription: Subscription, finished: (now: number) => void): void
@@ -51,7 +51,7 @@ export interface Admission {
 export interface AdmissionListener {
   /** Called again when the broker or the attributes change. The topic's group has been joined. */
   admitted?(now: number, admission: Admission): void
-  /** This run will get nothing more on the topic. */
+  /** This instance will get nothing more on the topic. */
   ended?(now: number, topic: string, reason: 'left' | 'evicted'): void
 }
 

@@ -227,5 +227,7 @@ function checkHeldUpOnce(net, badness) {
     net.until(() => [...FAULTY, STEADY].every((healthy) => net[healthy].log.seen.at(-1).text === lines.at(-1)))
   }
   expect(net.world.now - startMs, 'the time for two bursts').toBeLessThan(4000 + 3000)
+  // The broker samples who is behind ten times a second, and bursts that nobody holds up are over sooner.
+  net.world.runFor(300)
   expect(net.troubles(), 'what shows as trouble').toHaveProperty(BAD)
 }

@@ -110,8 +110,13 @@ function checkGaps({net, names, publishers, sentAtMs, brokerChanged, split}, {na
   const backAtMs =
     lastDeparture < 0 ? 0 : (runs.slice(lastDeparture + 1).find((it) => it.subscribedAtMs) ?? log).subscribedAtMs
   const spans = new Map(
-    publishers.map(({name: publisher, items}) => {
-      const has = (text) => had.has(text)
+    publishers.map(({name: publisher, items, completions}) => {
+      // Until an evicted run learns of its eviction it overhears the group. What was not meant for it begins no hole.
+      const wasMeant = (index) => {
+        const completion = completions.find(({first, count}) => first <= index && index < first + count)
+        return !completion || [...completion.delivered, ...namesOf(completion.missing)].includes(name)
+      }
+      const has = (text, index) => had.has(text) && wasMeant(index)
       return [publisher, [items.findIndex(has), items.findLastIndex(has)]]
     }),
   )
@@ -121,7 +126,7 @@ function checkGaps({net, names, publishers, sentAtMs, brokerChanged, split}, {na
     if (had.has(text)) continue
     const sentMs = sentAtMs.get(text)
     const [first, last] = spans.get(publisher)
-    const isHole = first < counterOf(text) && counterOf(text) < last
+    const isHole = first >= 0 && first < counterOf(text) && counterOf(text) < last
     // A departure is forgiven, and a broker takes with it what it knew of the dead. Neither excuses a hole.
     if (!isHole && sentMs < (brokerChanged ? log.subscribedAtMs : backAtMs)) continue
     // Two brokers may give one message different numbers. A gap without an end covers nothing that is sent later.

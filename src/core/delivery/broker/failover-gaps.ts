@@ -26,8 +26,13 @@ interface Past {
 }
 
 /**
- * Finds what a subscriber has lost with another broker, one that died or one across a split. Subscribers are each
- * other's witnesses: if one got further with a publisher, and that does not come to make it up, the other has a gap.
+ * Finds what a subscriber has lost with another broker, one that died or one across a split.
+ *
+ * The invariant: if any living process knows that a message was sent while a subscriber was subscribed, then that
+ * subscriber gets the message or a gap. A needless gap is allowed, and a silent loss is not. There are three sources:
+ * - another subscriber got further with the publisher, which does not come within the grace to send it again;
+ * - the subscriber itself knew of packets that it never got, and no publisher resumes;
+ * - a publisher resumes, and has given the subscriber up or never counted it in.
  */
 export class FailoverGapDetector {
   dueAtMs = Infinity
@@ -100,7 +105,7 @@ export class FailoverGapDetector {
     return past
   }
 
-  /** A publisher is a witness too: its last broker sent messages without counting this subscriber in. */
+  /** A publisher says that its last broker sent messages without counting this subscriber in. */
   private wasPassedOver(receiver: Receiver): boolean {
     const {subscribedAtMs, toldOfGapAtMs} = this.pastOf(receiver)
     return this.arrivals.some(({resume, atMs}) => {

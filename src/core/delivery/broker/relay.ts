@@ -51,7 +51,7 @@ class BrokerRelay implements Relay, Tickable {
     this.onFeedback(ACK, (topic, now, receiver, ack) => topic.acknowledged(now, receiver, ack))
     this.onFeedback(NAK, (topic, now, receiver, nak) => topic.acknowledged(now, receiver, nak))
     this.onFeedback(STARTED, (topic, now, receiver, started) => topic.started(now, receiver, started))
-    this.onFeedback(LAPSE, (topic, now, receiver, lapse) => topic.failed(now, receiver, lapse))
+    this.onFeedback(LAPSE, (topic, now, receiver, report) => topic.failed(now, receiver, report))
     this.onFeedback(STRAY, (topic, now, receiver) => topic.strayed(now, receiver))
     directory.watch({
       joined: (now, subscription) => {

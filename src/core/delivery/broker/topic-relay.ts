@@ -121,14 +121,14 @@ export class TopicRelay implements Contender {
     this.lifecycle.checkDrained(now, receiver)
   }
 
-  failed(now: number, receiver: Receiver, {slot, from, to, lapse}: BodyOf<typeof LAPSE>): void {
+  failed(now: number, receiver: Receiver, {slot, from, to, lapse: failure}: BodyOf<typeof LAPSE>): void {
     const {network, stream, counts} = this.context
     if (from >= to || to > this.inflight.mark) return void counts.senselessFeedback++
     network.send(receiver.window.address, LAPSE_NOTED, {stream, slot, to})
     if (receiver.state === 'cut-off' || to <= receiver.processed) return
     this.ackPoller.progressed(receiver)
     this.inflight.settle(receiver, from)
-    this.inflight.settle(receiver, to, lapse)
+    this.inflight.settle(receiver, to, failure)
     this.lifecycle.checkDrained(now, receiver)
   }
 

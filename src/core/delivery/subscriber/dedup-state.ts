@@ -6,10 +6,10 @@ const NEVER_SEEN: DeliveryFailure = {reason: 'absent'}
 export interface FailureRange {
   from: number
   to: number
-  readonly lapse: DeliveryFailure
+  readonly failure: DeliveryFailure
 }
 
-/** What one run of a subscriber has made of one publisher's messages, so that a repeat gets the same answer. */
+/** What one instance of a subscriber has made of one publisher's messages, so that a repeat gets the same answer. */
 export class DedupState {
   /** The counter of the first message that has not come. */
   next = 0
@@ -29,22 +29,24 @@ export class DedupState {
     return true
   }
 
-  noteFailure(from: number, to: number, lapse: DeliveryFailure): void {
+  noteFailure(from: number, to: number, failure: DeliveryFailure): void {
     const {failures} = this
     const index = failures.findLastIndex((range) => range.from < from)
     const before = failures[index]
-    if (before?.to === from && isSameFailure(before.lapse, lapse)) before.to = to
-    else failures.splice(index + 1, 0, {from, to, lapse})
+    if (before?.to === from && isSameFailure(before.failure, failure)) before.to = to
+    else failures.splice(index + 1, 0, {from, to, failure})
     // Forgetting errs on the side of "has not".
-    if (failures.length > MAX_FAILURES) failures[1]!.from = failures[0]!.from
-    if (failures.length > MAX_FAILURES) failures.shift()
+    if (failures.length > MAX_FAILURES) {
+      const oldest = failures.shift()!
+      failures[0]!.from = oldest.from
+    }
   }
 
   failuresIn(from: number, to: number): FailureRange[] {
     return this.failures
       .slice(this.failures.findLastIndex((range) => range.to <= from) + 1)
       .filter((range) => range.from < to)
-      .map((range) => ({from: Math.max(from, range.from), to: Math.min(to, range.to), lapse: range.lapse}))
+      .map((range) => ({from: Math.max(from, range.from), to: Math.min(to, range.to), failure: range.failure}))
   }
 }
 

@@ -13,22 +13,29 @@ const NUMBERED: readonly StreamEntry['kind'][] = ['messages', 'file', 'end']
 
 interface OpenFile {
   readonly sequence: number
-  /** Undefined for a file that this run has had already. */
+  /** Undefined for a file that this instance has had already. */
   readonly sink: FileSink | undefined
 }
 
-/** Hands one topic's entries to the consumer: each message once and in order, through any change of broker. */
+/**
+ * Hands one topic's entries to the consumer, through any change of broker.
+ *
+ * - A message is known by its publisher and counter, since two brokers may number it differently.
+ * - Each is handed over at most once, in its publisher's order. A repeat gets the answer that the first one got.
+ * - A publisher's counter never jumps unless a gap has been reported since its last message.
+ */
 export class Dispatcher {
   readonly pendingAcks: PendingAcks
   /** The sequence number after the last message that came. */
   nextSequence = 0
-  /** The first sequence number that went by in this slot, meant only for others, and that this run has not had. */
+  /** The first sequence number that went by in this slot, meant only for others, and that this instance has not had. */
   firstPassedOver = Infinity
   /** The instance of the broker that it is served by. */
   broker = ''
   /** By publisher, least recent first. */
   private readonly dedupStates = new BoundedMap<string, DedupState>(LIMITS.publisherHistory)
   private readonly files = new Map<string, OpenFile>()
+  /** By publisher, the counter that a broker has said others have reached. */
   private readonly owed = new Map<string, number>()
   private gaps = 0
 
@@ -169,7 +176,7 @@ export class Dispatcher {
     this.files.delete(publisherId)
   }
 
-  /** The publisher's history, brought up to `counter`. A jump that no gap has explained yet is one. */
+  /** The publisher's state, moved on to `counter`. Reports a gap if that skips messages and none has been reported. */
   private dedupStateAt(now: number, {author}: StreamEntry, counter: number): DedupState {
     const known = this.dedupStates.get(author.id)
     const dedup = known ?? new DedupState(this.gaps)

@@ -11,7 +11,7 @@ const MAX_DETAIL_BYTES = LIMITS.stderrTailBytes
 
 /** Where the outcome of each mark goes, in order. */
 export interface AckSink {
-  failed(from: number, to: number, lapse: DeliveryFailure): void
+  failed(from: number, to: number, failure: DeliveryFailure): void
   settled(now: number, mark: number): void
 }
 
@@ -83,8 +83,8 @@ export class PendingAcks {
       const {step, settled, reported} = open
       const {ackSink, mark, counter} = step
       if (settled > reported) {
-        for (const {from, to, lapse} of step.dedup?.failuresIn(counter + reported, counter + settled) ?? []) {
-          ackSink?.failed(mark + from - counter, mark + to - counter, lapse)
+        for (const {from, to, failure} of step.dedup?.failuresIn(counter + reported, counter + settled) ?? []) {
+          ackSink?.failed(mark + from - counter, mark + to - counter, failure)
         }
         open.reported = settled
         ackSink?.settled(now, mark + settled)

@@ -174,10 +174,10 @@ export class StreamReceiver implements AckSink {
     this.drain(now)
   }
 
-  failed(from: number, to: number, lapse: DeliveryFailure): void {
+  failed(from: number, to: number, failure: DeliveryFailure): void {
     const last = this.unnoted.at(-1)
-    if (last?.to === from && isSameFailure(last.lapse, lapse)) last.to = to
-    else this.unnoted.push({from, to, lapse})
+    if (last?.to === from && isSameFailure(last.failure, failure)) last.to = to
+    else this.unnoted.push({from, to, failure})
   }
 
   settled(now: number, mark: number): void {
@@ -263,7 +263,12 @@ export class StreamReceiver implements AckSink {
     if (this.chase && !this.heardGroup) this.heed(this.chase)
     const [failed] = this.unnoted
     if (failed)
-      context.network.send(broker.address, LAPSE, {slot, ...failed, lapse: failureFor(broker.level, failed.lapse)})
+      context.network.send(broker.address, LAPSE, {
+        slot,
+        from: failed.from,
+        to: failed.to,
+        lapse: failureFor(broker.level, failed.failure),
+      })
 
     const {horizon, holes} = buffer.survey()
     context.network.send(broker.address, holes.length > 0 ? NAK : ACK, {

@@ -9,7 +9,15 @@ import {StreamReceiver, type StreamReceiverContext} from './stream-receiver.js'
 
 const MAX_BROKERS = 64
 
-/** One topic at a subscriber, from slot to slot and broker to broker. Decides what each change has cost it. */
+/**
+ * One topic at a subscriber, from slot to slot and broker to broker. Decides what each change has cost it.
+ *
+ * - In a new slot of the same stream, the broker knows what was missed, and the gap has an exact end.
+ * - In another broker's stream, the numbers cannot be compared. If that broker has already sent something, or was
+ *   across a split, a gap without an end is reported at once.
+ * - Otherwise nothing is known to be lost yet. STARTED then says how far this instance had got, and the broker's
+ *   FailoverGapDetector decides. What it says is owed is repeated to the next broker until it comes or is a gap.
+ */
 export class TopicReception {
   receiver: StreamReceiver | undefined
   private readonly dispatcher: Dispatcher

@@ -79,7 +79,10 @@ export class TopicFeed implements Tickable {
 
   /** Sends what is new. */
   flush(now: number): void {
-    if (this.sentUpTo >= this.end) return void (this.flushAtMs = Infinity)
+    if (this.sentUpTo >= this.end) {
+      this.flushAtMs = Infinity
+      return
+    }
     const group = this.sink.group()
     const readers = [...this.readers.values()]
     const addresses = readers.flatMap(({address, inGroup}) => (group && inGroup ? [] : [address]))

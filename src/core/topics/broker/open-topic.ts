@@ -3,7 +3,7 @@ import type {Instance} from '../../wire/fields.js'
 import type {DeliveryPolicy, Subscription} from '../api.js'
 import {type FeedSink, TopicFeed} from './feed.js'
 
-/** One run of a subscriber, as the broker knows it across its topics. */
+/** One instance of a subscriber, as the broker knows it across its topics. */
 export interface RegisteredSubscriber {
   readonly name: string
   readonly instance: Instance

@@ -33,7 +33,7 @@ export function attachRegistrationServer(
   onKept: (now: number, message: Message) => void,
 ): void {
   const counts = endpoint.environment.counters.of(TOPIC_COUNTERS)
-  /** Applications that came ahead of the view that lists their sender, or that makes this broker the active one. */
+  /** Requests that came ahead of the view that lists their sender, or that makes this broker the active one. */
   const early = new Set<(now: number) => void>()
   membership.onChange((now) => early.forEach((offer) => offer(now)))
 

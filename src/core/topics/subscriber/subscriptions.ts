@@ -19,13 +19,13 @@ interface TopicState {
   acknowledging: boolean
 }
 
-/** The topics that a subscriber is admitted to: their terms, their groups and their news. */
+/** The topics that a subscriber is admitted to: their policies, their groups and their feeds. */
 export class Subscriptions implements SubscribedTopics {
   private readonly subscriptions = new Map<string, TopicState>()
   private readonly events: TopicEvents
   private readonly listeners: AdmissionListener[] = []
 
-  /** `onMissedNews`: the terms may have changed unseen. */
+  /** `onMissedNews`: the policy may have changed unseen. */
   constructor(
     private readonly endpoint: SubscriptionsEndpoint,
     private readonly onMissedNews: (now: number) => void,

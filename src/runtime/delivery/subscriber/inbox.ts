@@ -62,6 +62,8 @@ interface Delivery {
   readonly settle: Settle
 }
 
+/** A sync has no time limit of its own, and a publisher must not wait for ever on a disk that hangs. */
+const SYNC_PATIENCE_MS = 60_000
 const LEFT: Refusal = {reason: 'left'}
 
 export function writeFailure(error: unknown): Refusal {
@@ -75,7 +77,7 @@ export class Inbox implements Consumer {
   private readonly drafts = new Set<DraftFile>()
   private swept: Promise<unknown> | undefined
   private serving: Promise<void> | undefined
-  private committing = false
+  private syncTrustedUntilMs = 0
   private closed = false
 
   constructor(
@@ -123,7 +125,7 @@ export class Inbox implements Consumer {
   }
 
   isWorking(): boolean {
-    return this.committing || this.settings.recipient.isWorking()
+    return performance.now() < this.syncTrustedUntilMs || this.settings.recipient.isWorking()
   }
 
   /** Once for each run. A folder that cannot be listed may still be written to. */
@@ -203,12 +205,12 @@ export class Inbox implements Consumer {
     if (!draft) return {reason: 'write-failed', error: 'the subscriber takes no files; give it --save-to DIR'}
     let path: string
     try {
-      this.committing = true
+      this.syncTrustedUntilMs = performance.now() + SYNC_PATIENCE_MS
       path = await draft.commit(sha256)
     } catch (error) {
       return writeFailure(error)
     } finally {
-      this.committing = false
+      this.syncTrustedUntilMs = 0
       this.drafts.delete(draft)
     }
     const {topic, sequence, publisher, redelivered, bytes} = file
