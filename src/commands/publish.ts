@@ -14,6 +14,7 @@ import {
   tableFlags,
   textArg,
 } from '../cli/flags/flags.js'
+import {tuneGarbageCollector} from '../cli/garbage-collector.js'
 import type {Failure} from '../core/errors.js'
 import {checkName} from '../core/names.js'
 import {type Content, publish} from '../runtime/delivery/publisher/publish.js'
@@ -68,6 +69,7 @@ Exits 0 when the required share of the subscribers has processed everything, 1 w
   private progress: ProgressLine | undefined
 
   async run(): Promise<void> {
+    tuneGarbageCollector()
     const {args, flags} = await this.parse(Publish)
     if (flags.timeout === 0) throw badUsage('A --timeout of 0 leaves no time to send.', 'Allow some, like 30s.')
     // A mistake in --columns must show before anything is sent.

@@ -17,7 +17,7 @@ import type {Author, Part} from '../entries.js'
 import type {DeliveryFailure, Share} from '../receipt.js'
 import type {Receiver} from './receiver.js'
 
-const MAX_QUEUED_BYTES = 512 * 1024
+const MAX_QUEUED_BYTES = 1024 * 1024
 const UPKEEP_BYTES = 256
 const BACKLOG_REPORT_MS = 25
 const BUSY_REPORT_MS = 100

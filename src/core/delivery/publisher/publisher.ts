@@ -216,7 +216,7 @@ class TopicPublisher implements Publisher, Tickable {
     if (this.state === 'waiting') tracker.reliable = reliable
     else if (reliable !== tracker.reliable) return this.finish(now, becameUnreliable(this.options.topic))
     this.upload?.close()
-    this.upload = new Upload(stream, this.outbox, () => (this.dirty = true))
+    this.upload = new Upload(stream, this.outbox, level, () => (this.dirty = true))
     this.brokerLevel = level
     tracker.changeBroker(rollCall, departed)
     this.progressAtMs = now

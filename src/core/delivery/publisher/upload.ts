@@ -1,6 +1,7 @@
 import {MusterError} from '../../errors.js'
 import type {Stream} from '../../io.js'
-import {BATCH, BLOCKED, FILE, FILE_CHUNK, FILE_END, MAX_CHUNK_BYTES} from '../../wire/messages/publisher.js'
+import {FIRST_LEVEL} from '../../wire/levels.js'
+import {BATCH, BLOCKED, FILE, FILE_CHUNK, FILE_END, FIRST_LEVEL_CHUNK_BYTES, MAX_CHUNK_BYTES} from '../../wire/messages/publisher.js'
 import type {FileRead, FileReader} from '../file-source.js'
 import type {Item, Outbox} from './outbox.js'
 
@@ -29,6 +30,7 @@ export class Upload {
   constructor(
     private readonly stream: Stream,
     private readonly outbox: Outbox,
+    private readonly brokerLevel: number,
     /** A read has finished, so `pump` has more to do. */
     private readonly wake: () => void,
   ) {
@@ -123,8 +125,9 @@ export class Upload {
       const chunk = Buffer.from(result.chunk.buffer, result.chunk.byteOffset, result.chunk.length)
       pass.bytes += chunk.length
       if (pass.bytes > item.file.bytes) return changed(item)
-      for (let at = 0; at < chunk.length; at += MAX_CHUNK_BYTES) {
-        this.full = !this.stream.send(FILE_CHUNK, chunk.subarray(at, at + MAX_CHUNK_BYTES))
+      const most = this.brokerLevel > FIRST_LEVEL ? MAX_CHUNK_BYTES : FIRST_LEVEL_CHUNK_BYTES
+      for (let at = 0; at < chunk.length; at += most) {
+        this.full = !this.stream.send(FILE_CHUNK, chunk.subarray(at, at + most))
       }
       return undefined
     }

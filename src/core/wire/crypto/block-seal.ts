@@ -1,6 +1,6 @@
 // A sealed block: key fingerprint 4 | ciphertext | tag 16. Its key belongs to one stream of one broker, and its nonce is
 // the number of its first packet. So it opens in that one place, which a subscriber passes once: a replay has no effect.
-import {createCipheriv, createDecipheriv, createHmac, createSecretKey, type KeyObject} from 'node:crypto'
+import {type Cipher, createCipheriv, createDecipheriv, createSecretKey, type KeyObject} from 'node:crypto'
 
 import {invariant} from '../../util/invariant.js'
 import type {Instance} from '../fields.js'
@@ -19,6 +19,7 @@ export interface StreamIdentity {
   readonly salt: number
 }
 
+const macInput = Buffer.alloc(16)
 const scratch = Buffer.allocUnsafe(MAX_BLOCK_BYTES)
 
 /** Valid until the next call. Undefined if they are more than a block. */
@@ -36,7 +37,7 @@ function join(pieces: readonly Buffer[]): Buffer | undefined {
 /** The keys of one stream under each cluster key. */
 class StreamKeys {
   private readonly name: string
-  private readonly macKeys = new WeakMap<ClusterKey, KeyObject>()
+  private readonly macCiphers = new WeakMap<ClusterKey, Cipher>()
   private readonly cipherKeys = new WeakMap<ClusterKey, {readonly epoch: number; readonly key: KeyObject}>()
 
   constructor(
@@ -55,12 +56,16 @@ class StreamKeys {
     return key
   }
 
+  /** A layout fits one block of AES, and that alone is a MAC. It costs a fraction of an HMAC, which needs an object each time. */
   mac(clusterKey: ClusterKey, {first, bytes, sliceBytes}: BlockLayout): number {
-    const key =
-      this.macKeys.get(clusterKey) ??
-      createSecretKey(this.keyring.derive(clusterKey, 'block header', Buffer.from(this.name)))
-    this.macKeys.set(clusterKey, key)
-    return createHmac('sha256', key).update(`${first} ${bytes} ${sliceBytes}`).digest().readUIntBE(0, MAC_BYTES)
+    const cipher =
+      this.macCiphers.get(clusterKey) ??
+      createCipheriv('aes-256-ecb', this.keyring.derive(clusterKey, 'block header', Buffer.from(this.name)), null)
+    this.macCiphers.set(clusterKey, cipher)
+    macInput.writeUIntBE(first, 0, 6)
+    macInput.writeUInt16BE(bytes, 6)
+    macInput.writeUInt16BE(sliceBytes, 8)
+    return cipher.update(macInput).readUIntBE(0, MAC_BYTES)
   }
 }
 
@@ -103,7 +108,7 @@ export class BlockOpener {
     this.keys = new StreamKeys(keyring, identity)
   }
 
-  /** Whether the broker has sealed such a block. Slices come in runs, so this costs one HMAC a block. */
+  /** Whether the broker has sealed such a block. Slices come in runs, so this costs one MAC a block. */
   verify(header: BlockHeader): boolean {
     if (this.verified && isSameHeader(this.verified, header)) return true
     if (!this.keyring.accepted.some((key) => this.keys.mac(key, header) === header.mac)) return false

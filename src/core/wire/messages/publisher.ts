@@ -7,7 +7,9 @@ import {type BodyOf, defineControl, defineMessage} from '../message.js'
 import {asHandlerFailure} from '../older-peers.js'
 import {MAX_LENGTH_BYTES, measurePayloads} from '../payloads.js'
 
-export const MAX_CHUNK_BYTES = 64 * 1024
+export const MAX_CHUNK_BYTES = 256 * 1024
+/** A broker of release 0.1.0 takes no more. */
+export const FIRST_LEVEL_CHUNK_BYTES = 64 * 1024
 /** Small messages are batched up to this; a larger one travels alone. */
 export const BATCH_BYTES = 64 * 1024
 export const MAX_BATCH_BYTES = LIMITS.messageBytes + MAX_LENGTH_BYTES
