@@ -58,6 +58,8 @@ export interface Network {
   readonly maxBodyBytes: number
   /** Sends a datagram to a member or a group, by default through the first adapter. `body` is only borrowed. */
   send<T>(to: Address, type: MessageType<T>, body: T, adapter?: number): void
+  /** What a socket holds of unread datagrams, with the kernel's bookkeeping. */
+  receiveBufferBytes(): number
   /** Bytes that the kernel has had no room for yet. Deadlines are read again when it falls to zero. */
   backlogBytes(): number
   /** Joins are counted, so that parts can share a group. A process does not hear its own multicast. */

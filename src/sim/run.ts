@@ -14,6 +14,7 @@ import type {BoundRun, VirtualNetwork} from './network.js'
 import type {Work} from './processor.js'
 import {handshake, VirtualStream} from './streams.js'
 
+const STOCK_RECEIVE_BUFFER_BYTES = 425_984
 const SEND_BUFFER_BYTES = 128 * 1024
 
 export interface RunSetup {
@@ -149,6 +150,10 @@ export class Run implements Network, BoundRun {
       const back = {address: this.adapters[arrival.adapter]!.address, adapter: arrival.adapter, group: undefined}
       if (notice) this.world.clock.after(1, () => this.world.runAt(arrival.address)?.receivePacket(notice, back))
     })
+  }
+
+  receiveBufferBytes(): number {
+    return STOCK_RECEIVE_BUFFER_BYTES
   }
 
   backlogBytes(): number {

@@ -15,6 +15,7 @@ export interface ReceiverInfo {
   /** It runs with multicast on and has joined the topic's group. It may still turn out to be deaf. */
   readonly joinedGroup: boolean
   readonly maxBodyBytes: number
+  readonly receiveBufferBytes: number
   readonly level: number
   /** False for a default name with a number appended, which never resumes a stream. */
   readonly resumable: boolean

@@ -51,6 +51,10 @@ export class FaultyNetwork implements Network {
     if (!this.cutOff.has(to)) this.real.send(to, type, body, adapter)
   }
 
+  receiveBufferBytes(): number {
+    return this.real.receiveBufferBytes()
+  }
+
   backlogBytes(): number {
     return this.real.backlogBytes()
   }

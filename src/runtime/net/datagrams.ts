@@ -9,6 +9,7 @@ import type {MessageType} from '../../core/wire/message.js'
 import {isSlices} from '../../core/wire/messages/blocks.js'
 import type {Setup} from '../setup.js'
 import {BulkSocket} from './bulk-socket.js'
+import {Burst} from './burst.js'
 import {ControlSender} from './control-sender.js'
 import {type Driver, monotonicMs} from './driver.js'
 import {Offload, SLICES_BEFORE_OFFLOAD} from './offload.js'
@@ -38,6 +39,7 @@ export class Datagrams {
   private readonly ownAddresses = new Map<Address, Socket>()
   private lastSendErrorMs = -Infinity
   private backlogged = false
+  private grantedBufferBytes = 0
 
   constructor(
     private readonly context: DatagramContext,
@@ -62,7 +64,7 @@ export class Datagrams {
 
   /** As the kernel granted it. Linux reports twice what was asked, the other half being for its bookkeeping. */
   receiveBufferBytes(): number {
-    return this.senders[0]!.main.getRecvBufferSize()
+    return this.grantedBufferBytes
   }
 
   /** Why bulk data goes by the plain socket, or null if the kernel segments and joins it. */
@@ -117,6 +119,7 @@ export class Datagrams {
     socket.on('error', this.sent)
     this.prepareToSend(socket, adapter)
     socket.setRecvBufferSize(WANTED_RECEIVE_BUFFER_BYTES)
+    this.grantedBufferBytes = socket.getRecvBufferSize()
     this.listen(socket, undefined, () => adapter)
     const openSpare = (): Socket | undefined => {
       const spare = this.openSender(adapter)
@@ -200,11 +203,11 @@ export class Datagrams {
   /** A burst is read first and opened afterwards: each of the two loops then stays in the processor's caches. */
   private listen(socket: Socket, group: Address | undefined, adapterFor: (host: string) => number | undefined): void {
     const {driver} = this.context
-    let burst: [Buffer, RemoteInfo][] = []
+    const burst = new Burst()
     const open = (now: number): void => {
       let last: RemoteInfo | undefined
       let arrival: Arrival | undefined
-      for (const [packet, remote] of burst) {
+      for (const {reads, remote} of burst.take()) {
         if (remote.port !== last?.port || remote.address !== last.address) {
           const [address, adapter] = [`${remote.address}:${remote.port}`, adapterFor(remote.address)]
           // Port 0 cannot be answered: `send` would throw.
@@ -213,18 +216,20 @@ export class Datagrams {
           if (arrival) this.senders[arrival.adapter]!.heard(now, remote.address)
           last = remote
         }
-        const notice = arrival && this.gate.receive(now, packet, arrival, driver.target)
+        const bytes = reads.length > 1 ? Buffer.concat(reads) : reads[0]!
+        const notice = arrival && this.gate.receive(now, bytes, arrival, driver.target, reads.length)
         if (notice) this.senders[arrival!.adapter]!.sendDirect(notice, remote.address, remote.port)
       }
-      burst = []
     }
     let slices = 0
     socket.on('message', (packet, remote) => {
-      if (slices < SLICES_BEFORE_OFFLOAD && this.gate.isSlice(packet) && ++slices === SLICES_BEFORE_OFFLOAD) {
+      const isSlice = this.gate.isSlice(packet)
+      if (isSlice && ++slices === SLICES_BEFORE_OFFLOAD) {
         const offload = Offload.of(socket)
         if (offload instanceof Offload) offload.joinOnReceipt()
       }
-      if (burst.push([packet, remote]) === 1) driver.inputSoon(open)
+      if (burst.isEmpty) driver.inputSoon(open)
+      burst.add(packet, remote, isSlice)
     })
   }
 

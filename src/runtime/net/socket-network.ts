@@ -77,6 +77,10 @@ export class SocketNetwork implements Network {
     this.datagrams.send(to, type, body, adapter)
   }
 
+  receiveBufferBytes(): number {
+    return this.datagrams.receiveBufferBytes()
+  }
+
   backlogBytes(): number {
     return this.datagrams.backlogBytes()
   }

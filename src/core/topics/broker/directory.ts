@@ -146,13 +146,13 @@ export class TopicDirectory implements Directory {
   }
 
   admit(now: number, topic: string, request: RegisterRequest, address: Address): void {
-    const {name, instance, keepConnection, maxBodyBytes, resumable, multicast, level} = request
+    const {name, instance, keepConnection, maxBodyBytes, resumable, multicast, level, receiveBufferBytes} = request
     const held = this.registered(instance)?.subscriptions.get(topic)
     if (held) return this.reroute(now, held, {address, maxBodyBytes})
     const openTopic = this.openTopics.open(topic)
     // A process does not hear its own multicast, so a broker serves its own subscriber by unicast.
     const joinedGroup = multicast && openTopic.attributes.address !== undefined && instance !== this.endpoint.instance
-    const subscription = {topic, name, instance, address, joinedGroup, maxBodyBytes, resumable, level}
+    const subscription = {topic, name, instance, address, joinedGroup, maxBodyBytes, resumable, level, receiveBufferBytes}
     if (!this.registeredSubscribers.has(instance)) {
       this.registeredSubscribers.set(instance, {
         name,

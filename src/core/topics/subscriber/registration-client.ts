@@ -186,6 +186,7 @@ export class RegistrationClient implements Leaver {
       newTopics: newTopics.length > 0 ? newTopics : undefined,
       multicast: endpoint.clusterConfig.multicast !== undefined,
       maxBodyBytes: endpoint.network.maxBodyBytes,
+      receiveBufferBytes: endpoint.network.receiveBufferBytes(),
       resumable: typeof options.resumable === 'function' ? options.resumable() : (options.resumable ?? true),
       keepConnection: options.keepConnection ?? false,
       returning: this.returning,

@@ -65,42 +65,34 @@ export class DatagramGate {
   }
 
   /**
-   * Takes one datagram, or several that the kernel has joined, which it may write to. Returns a mismatch notice if the
-   * sender is owed one.
+   * Takes one datagram, or several in a row that came in `reads` reads of the socket, and may write to them. Returns a
+   * mismatch notice if the sender is owed one.
    */
-  receive(now: number, bytes: Buffer, arrival: Arrival, target: Protocol): Buffer | undefined {
+  receive(now: number, bytes: Buffer, arrival: Arrival, target: Protocol, reads = 1): Buffer | undefined {
     let notice: Buffer | undefined
     let at = 0
-    let pieces = 0
+    let datagrams = 0
     do {
-      if (at > 0) this.wire.packetsJoined++
-      if (this.signatures.isSlice(bytes, at)) at = this.receiveSlices(now, bytes, at, arrival, target)
-      else {
+      if (this.signatures.isSlice(bytes, at)) {
+        const read = readSlices(bytes, at + SIGNATURE_BYTES, SIGNATURE_BYTES)
+        if (read) this.receiveSlices(now, read.slices, arrival, target)
+        else this.drops.malformed++
+        at = read?.end ?? bytes.length
+        datagrams += read?.slices.count ?? 1
+      } else {
         const end = this.signatures.endOfEnvelope(bytes, at)
         notice = this.receiveSealed(now, bytes.subarray(at, end), arrival, target) ?? notice
         at = end
+        datagrams++
       }
-    } while (at < bytes.length && ++pieces < MAX_JOINED)
+    } while (at < bytes.length && datagrams < MAX_JOINED)
+    this.wire.packetsJoined += Math.max(0, datagrams - reads)
     return notice
   }
 
-  /** Returns where the next datagram begins. */
-  private receiveSlices(
-    now: number,
-    bytes: Buffer,
-    at: number,
-    {address, adapter, group}: Arrival,
-    target: Protocol,
-  ): number {
-    const read = readSlices(bytes, at + SIGNATURE_BYTES, SIGNATURE_BYTES)
-    if (!read) {
-      this.drops.malformed++
-      return bytes.length
-    }
-    this.wire.packetsReceived += read.slices.count
-    this.wire.packetsJoined += read.slices.count - 1
-    target.datagram(now, {type: SLICE, body: read.slices}, {instance: '', address, adapter, group})
-    return read.end
+  private receiveSlices(now: number, body: Slices, {address, adapter, group}: Arrival, target: Protocol): void {
+    this.wire.packetsReceived += body.count
+    target.datagram(now, {type: SLICE, body}, {instance: '', address, adapter, group})
   }
 
   private receiveSealed(

@@ -45,6 +45,8 @@ export const REGISTER = defineControl(
     /** Those that a returning run has taken up since, to which the rules for joining apply. */
     newTopics: v.optional(topics),
     level: field.level,
+    /** See `Network.receiveBufferBytes`. Zero when it is not known. */
+    receiveBufferBytes: v.optional(field.count, 0),
   }),
 )
 export type RegisterRequest = BodyOf<typeof REGISTER>
