@@ -1,4 +1,4 @@
-import type {RemoteInfo, Socket} from 'node:dgram'
+import type {Socket} from 'node:dgram'
 
 import type {Counters, Counts} from '../../core/counters.js'
 import {type Address, hostOf, isGroup, portOf} from '../../core/wire/address.js'
@@ -12,7 +12,8 @@ import {BulkSocket} from './bulk-socket.js'
 import {Burst} from './burst.js'
 import {ControlSender} from './control-sender.js'
 import {type Driver, monotonicMs} from './driver.js'
-import {Offload, SLICES_BEFORE_OFFLOAD} from './offload.js'
+import type {SocketAddress} from './libc.js'
+import {Offload} from './offload.js'
 import {createUdpSocket, MULTICAST_TTL} from './ports.js'
 import type {Router} from './router.js'
 
@@ -203,11 +204,11 @@ export class Datagrams {
   /** A burst is read first and opened afterwards: each of the two loops then stays in the processor's caches. */
   private listen(socket: Socket, group: Address | undefined, adapterFor: (host: string) => number | undefined): void {
     const {driver} = this.context
-    const burst = new Burst()
+    const burst = new Burst(socket, this.gate, () => driver.inputSoon(open))
     const open = (now: number): void => {
-      let last: RemoteInfo | undefined
+      let last: SocketAddress | undefined
       let arrival: Arrival | undefined
-      for (const {reads, remote} of burst.take()) {
+      for (const {sender: remote, bytes, reads} of burst.take()) {
         if (remote.port !== last?.port || remote.address !== last.address) {
           const [address, adapter] = [`${remote.address}:${remote.port}`, adapterFor(remote.address)]
           // Port 0 cannot be answered: `send` would throw.
@@ -216,21 +217,10 @@ export class Datagrams {
           if (arrival) this.senders[arrival.adapter]!.heard(now, remote.address)
           last = remote
         }
-        const bytes = reads.length > 1 ? Buffer.concat(reads) : reads[0]!
-        const notice = arrival && this.gate.receive(now, bytes, arrival, driver.target, reads.length)
+        const notice = arrival && this.gate.receive(now, bytes, arrival, driver.target, reads)
         if (notice) this.senders[arrival!.adapter]!.sendDirect(notice, remote.address, remote.port)
       }
     }
-    let slices = 0
-    socket.on('message', (packet, remote) => {
-      const isSlice = this.gate.isSlice(packet)
-      if (isSlice && ++slices === SLICES_BEFORE_OFFLOAD) {
-        const offload = Offload.of(socket)
-        if (offload instanceof Offload) offload.joinOnReceipt()
-      }
-      if (burst.isEmpty) driver.inputSoon(open)
-      burst.add(packet, remote, isSlice)
-    })
   }
 
   private readonly sent = (error: NodeJS.ErrnoException | null): void => {

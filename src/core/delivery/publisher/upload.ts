@@ -1,7 +1,15 @@
 import {MusterError} from '../../errors.js'
 import type {Stream} from '../../io.js'
 import {FIRST_LEVEL} from '../../wire/levels.js'
-import {BATCH, BLOCKED, FILE, FILE_CHUNK, FILE_END, FIRST_LEVEL_CHUNK_BYTES, MAX_CHUNK_BYTES} from '../../wire/messages/publisher.js'
+import {
+  BATCH,
+  BLOCKED,
+  FILE,
+  FILE_CHUNK,
+  FILE_END,
+  FIRST_LEVEL_CHUNK_BYTES,
+  MAX_CHUNK_BYTES,
+} from '../../wire/messages/publisher.js'
 import type {FileRead, FileReader} from '../file-source.js'
 import type {Item, Outbox} from './outbox.js'
 

@@ -152,7 +152,17 @@ export class TopicDirectory implements Directory {
     const openTopic = this.openTopics.open(topic)
     // A process does not hear its own multicast, so a broker serves its own subscriber by unicast.
     const joinedGroup = multicast && openTopic.attributes.address !== undefined && instance !== this.endpoint.instance
-    const subscription = {topic, name, instance, address, joinedGroup, maxBodyBytes, resumable, level, receiveBufferBytes}
+    const subscription = {
+      topic,
+      name,
+      instance,
+      address,
+      joinedGroup,
+      maxBodyBytes,
+      resumable,
+      level,
+      receiveBufferBytes,
+    }
     if (!this.registeredSubscribers.has(instance)) {
       this.registeredSubscribers.set(instance, {
         name,
