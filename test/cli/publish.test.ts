@@ -23,6 +23,7 @@ describe('messages', () => {
         delivered: ['a', 'b'],
         portions: [],
         missing: [],
+        skipped: [],
         elapsedMs: expect.any(Number),
       },
     ])
