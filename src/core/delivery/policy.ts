@@ -3,6 +3,7 @@ import type {Address} from '../wire/address.js'
 import type {BlockSealer} from '../wire/crypto/block-seal.js'
 import type {Instance} from '../wire/fields.js'
 import type {DeliveryPolicy} from '../wire/messages/topics.js'
+import type {FairShare} from './broker/send/congestion/fair-share.js'
 import type {RelayCounts} from './counters.js'
 
 export type {DeliveryPolicy}
@@ -30,6 +31,8 @@ export interface TopicContext {
   readonly sealer: BlockSealer
   readonly network: Pick<Network, 'send' | 'maxBodyBytes' | 'adapters'>
   readonly counts: RelayCounts
+  /** One for all of the broker's topics. */
+  readonly fairShare: FairShare
   policy: DeliveryPolicy
   /** Names that are expected and not registered. */
   absent(): readonly string[]

@@ -1,11 +1,11 @@
-/** Timers are coarse, so time that went unused is made up for, this far back. */
-const CATCH_UP_MS = 5
-
-/** Holds a sender to a rate. */
+/** Holds a sender to a rate, in bytes or in packets. */
 export class Pacer {
   readyAtMs = -Infinity
 
-  spend(now: number, bytes: number, bytesPerSecond: number): void {
-    this.readyAtMs = Math.max(this.readyAtMs, now - CATCH_UP_MS) + (1000 * bytes) / bytesPerSecond
+  /** Timers are coarse, so time that went unused is made up for, as far back as `catchUpMs`. */
+  constructor(private readonly catchUpMs = 5) {}
+
+  spend(now: number, amount: number, perSecond: number): void {
+    this.readyAtMs = Math.max(this.readyAtMs, now - this.catchUpMs) + (1000 * amount) / perSecond
   }
 }

@@ -73,7 +73,8 @@ export class BulkSocket {
     }
     const batch = this.filling
     batch.bytes = this.gate.writeSlices(slices, batch.buffer, batch.bytes)
-    if (!canExtend(batch, to, segmentBytes, 1)) this.flush()
+    // A shaper passes a batch whole, and what asks for an answer must not wait for what follows it.
+    if (slices.ask || !canExtend(batch, to, segmentBytes, 1)) this.flush()
   }
 
   close(): void {

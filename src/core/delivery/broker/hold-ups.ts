@@ -119,7 +119,7 @@ export class HoldUpMonitor {
     const observation = this.observations.get(receiver) ?? {sent, isBehind: false, since: positionOf(now, receiver)}
     this.observations.set(receiver, observation)
     // What has been sent since the last sample may only be on its way.
-    const lacksPackets = window.highest < observation.sent || window.lacks.size > 0
+    const lacksPackets = window.highest < observation.sent || window.hasHoles
     const isFull = sent >= window.received + window.capacity
     observation.isBehind = state !== 'attached' || lacksPackets || isFull || this.inflight.awaitsProcessing(receiver)
     observation.sent = sent

@@ -12,6 +12,7 @@ import {RELAY_COUNTERS, type RelayCounts} from '../counters.js'
 import {PublisherSession, type PublishFrame} from './publisher-session.js'
 import type {Receiver} from './receiver.js'
 import {Scheduler} from './scheduler.js'
+import {FairShare} from './send/congestion/fair-share.js'
 import {TopicRelay} from './topic-relay.js'
 
 type RelayEndpoint = Pick<
@@ -36,6 +37,7 @@ class BrokerRelay implements Relay, Tickable {
   private readonly awaited = new Set<string>()
   private readonly deadlines = new Map<TopicRelay, number>()
   private readonly scheduler = new Scheduler<TopicRelay>()
+  private readonly fairShare = new FairShare()
   private readonly counts: RelayCounts
   private earliestMs = Infinity
   private servingSinceMs = -Infinity
@@ -198,6 +200,7 @@ class BrokerRelay implements Relay, Tickable {
       sealer: new BlockSealer(endpoint.environment.keyring, {broker: endpoint.instance, stream, salt}),
       network: endpoint.network,
       counts: this.counts,
+      fairShare: this.fairShare,
       policy: directory.attributes(name),
       absent: () => directory.absent(name),
       drained: () => directory.drained(name),

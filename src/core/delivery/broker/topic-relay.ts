@@ -186,7 +186,7 @@ export class TopicRelay implements Contender {
     }
     // A time that has passed means that the topic is with the scheduler, which needs no reminder.
     const {readyAtMs} = this.pacer
-    for (const atMs of [readyAtMs, this.sender.repairDueAtMs(), this.unreliable.dueAtMs()]) {
+    for (const atMs of [readyAtMs, this.sender.heldUntilMs, this.sender.repairDueAtMs(), this.unreliable.dueAtMs()]) {
       if (atMs > now) dueAtMs = Math.min(dueAtMs, atMs)
     }
     return dueAtMs

@@ -139,7 +139,7 @@ export class AckPoller {
     if (state === 'away' || this.inflight.awaitsProcessing(receiver)) return true
     const sent = this.sender.sentTo(window)
     // It cannot take the first part of a block out of its window while the rest is kept back for another's sake.
-    const awaitsRestOfBlock = this.stateOf(receiver).idle && window.highest >= sent && window.lacks.size === 0
+    const awaitsRestOfBlock = this.stateOf(receiver).idle && window.highest >= sent && !window.hasHoles
     return window.received < sent && !awaitsRestOfBlock
   }
 

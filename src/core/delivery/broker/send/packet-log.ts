@@ -13,9 +13,11 @@ export interface RepairStamp {
   readonly sent: number
   /** The serial of the last POLL before it. */
   readonly poll: number
+  readonly atMs: number
 }
 
 export class Packet implements StreamPacket {
+  groupSentAtMs: number | undefined = undefined
   groupRepair: RepairStamp | undefined = undefined
 
   constructor(
@@ -121,6 +123,11 @@ export class PacketLog {
     const found = this.packets.at(packet)
     if (!found) throw new Error(`Packet ${packet} is outside the log, ${this.first} to ${this.end}`)
     return found
+  }
+
+  /** Unlike `at`, never closes the tail. */
+  peek(packet: number): Packet | undefined {
+    return this.packets.at(packet)
   }
 
   bytesFrom(packet: number): number {

@@ -19,13 +19,16 @@ import {
   REPAIR,
 } from '../../../wire/messages/delivery.js'
 import {REPAIR_SPAN_PACKETS, type TopicContext, windowPackets} from '../../policy.js'
-import {type Packet, PacketLog, type RepairStamp} from './packet-log.js'
+import {Share} from './congestion/fair-share.js'
+import {Lane} from './lane.js'
+import {PacketLog, type RepairStamp} from './packet-log.js'
 import {type RepairPlan, RepairQueue} from './repair-queue.js'
-import type {Window} from './window.js'
+import type {GroupHistory, Window} from './window.js'
 
 /** Entries are appended only this far ahead of the wire, so that publishers take turns and joiners start soon. */
 const LOOKAHEAD_PACKETS = 64
-const ASKS_PER_FLIGHT = 2
+/** A sender that is held back by time wakes no more often than this, so that packets leave in batches. */
+const PACING_STEP_MS = 1
 // While data flows a repair waits for others to combine with; after it, only for the NAKs that are on their way.
 const REPAIR_HOLD_PACKETS = REPAIR_SPAN_PACKETS / 2
 const REPAIR_HOLD_MS = 50
@@ -45,7 +48,7 @@ interface Run extends Pick<Data, 'packet' | 'ask' | 'spreadMs' | 'rider'> {
 const combined = Buffer.alloc(MAX_PAYLOAD_BYTES)
 
 /** Gets a topic's packets to every window, in order and whole: through the group, by unicast, and by repair. */
-export class Sender {
+export class Sender implements GroupHistory {
   readonly log: PacketLog
   payloadBytes: number
   /** The serial of the last POLL on this stream. */
@@ -56,17 +59,20 @@ export class Sender {
   groupSent = 0
   /** Those that the stream does not wait for. They use up any slack first. */
   readonly bypassed = new WeakSet<Window>()
+  /** When a packet that has been held back, though its window has room, may go. */
+  heldUntilMs = Infinity
 
   private readonly repairs = new RepairQueue()
+  private readonly share = new Share()
+  private readonly groupLane = new Lane()
+  /** The member whose window limits the group. */
+  private pacemaker: Window | undefined
   private groupLimit = 0
   private groupLimitSlack = 0
-  private askEvery = 1
-  private askedAt = 0
   private lastFreshAtMs = -Infinity
   private turn = 0
   private allOpenBlocks = false
   private blocksPausedUntilMs: number | undefined
-  private readonly groupRepairOf = (packet: number): RepairStamp | undefined => this.log.at(packet).groupRepair
 
   constructor(private readonly context: TopicContext) {
     this.payloadBytes = payloadBytesFor(context.network.maxBodyBytes)
@@ -112,6 +118,14 @@ export class Sender {
     return window.viaGroup ? Math.max(window.sent, this.groupSent) : window.sent
   }
 
+  groupSentAtMs(packet: number): number | undefined {
+    return this.log.peek(packet)?.groupSentAtMs
+  }
+
+  groupRepairOf(packet: number): RepairStamp | undefined {
+    return this.log.peek(packet)?.groupRepair
+  }
+
   /** All but `slack` destinations have been sent nearly everything. */
   wantsMore(slack: number): boolean {
     const needed = this.log.end - LOOKAHEAD_PACKETS
@@ -124,10 +138,11 @@ export class Sender {
   /** False if the acknowledgement makes no sense. */
   acknowledge(now: number, window: Window, ack: Ack): boolean {
     if (ack.received < window.received || ack.highest > this.log.end) return false
-    if (window.weighLosses(ack, this.sentTo(window))) this.context.counts.congestionEvents++
-    for (const missing of window.update(ack, this.groupRepairOf)) {
-      if (ack.refetching) this.repairs.addPersonal(missing)
-      else this.repairs.add(now, missing, this.log.at(missing.packet).kind !== PacketKind.plain)
+    const {lost, hasSlowed} = window.acknowledge(now, ack, this)
+    if (hasSlowed) this.context.counts.congestionEvents++
+    for (const hole of lost) {
+      if (ack.refetching) this.repairs.addPersonal(hole)
+      else this.repairs.add(now, hole, this.log.at(hole.packet).kind !== PacketKind.plain)
     }
     if (ack.refetching) this.blocksPausedUntilMs = now + BLOCK_PAUSE_MS
     return true
@@ -147,13 +162,14 @@ export class Sender {
   /** Sends one packet or one run of slices, if any may go, and returns the size of its payload. */
   sendOne(now: number): number {
     if (now >= (this.blocksPausedUntilMs ?? Infinity)) this.blocksPausedUntilMs = undefined
+    this.heldUntilMs = Infinity
     const plan = this.repairs.takePersonal() ?? (this.repairDueAtMs() <= now ? this.repairs.takeCombined() : undefined)
     if (plan) return this.sendRepair(now, plan)
     const lanes = this.direct.length + 1
     for (let tried = 0; tried < lanes; tried++) {
       this.turn = (this.turn + 1) % lanes
       const window = this.direct[this.turn]
-      const bytes = window ? this.sendDirect(window) : this.sendToGroup(now)
+      const bytes = window ? this.sendDirect(now, window) : this.sendToGroup(now)
       if (bytes > 0) return bytes
     }
     return 0
@@ -208,16 +224,14 @@ export class Sender {
   private sendToGroup(now: number): number {
     const packet = this.groupSent
     if (this.group.length === 0 || packet >= this.log.end) return 0
-    const source = this.log.at(packet)
-    const {slack} = source
+    const {slack} = this.log.at(packet)
     if (packet >= this.groupLimit || slack !== this.groupLimitSlack) this.measureGroup(slack)
-    if (packet >= this.groupLimit) return 0
+    const pacemaker = this.pacemaker!
+    if (packet >= this.groupLimit || this.holdsBack(now, this.groupLane, pacemaker)) return 0
 
     const {context, spreadMs} = this
-    const count = runLength(packet, source, this.groupLimit)
-    this.groupSent += count
-    const ask = this.groupSent === this.log.end || this.groupSent - this.askedAt >= this.askEvery
-    if (ask) this.askedAt = this.groupSent
+    const {count, ask} = this.takeRun(now, packet, this.groupLimit, this.groupLane, pacemaker)
+    for (; this.groupSent < packet + count; this.groupSent++) this.log.at(this.groupSent).groupSentAtMs = now
     this.lastFreshAtMs = now
     return this.sendFresh(context.policy.address!, {packet, count, ask, spreadMs, rider: context.rider(now)})
   }
@@ -245,32 +259,49 @@ export class Sender {
       spare <= 0
         ? candidates.reduce((slowest, window) => (window.limit < slowest.limit ? window : slowest))
         : candidates.toSorted((a, b) => a.limit - b.limit)[Math.min(spare, candidates.length - 1)]!
+    this.pacemaker = pacemaker
     this.groupLimit = pacemaker.limit
     this.groupLimitSlack = slack
-    this.askEvery = askInterval(pacemaker)
+    const paces = (spare <= 0 ? candidates : [pacemaker]).map(({congestion}) => congestion.packetsPerSecond)
+    this.groupLane.packetsPerSecond = Math.min(...paces)
   }
 
-  private sendDirect(window: Window): number {
+  private sendDirect(now: number, window: Window): number {
     const packet = window.sent
-    if (packet >= this.log.end || packet >= window.limit) return 0
-    const count = runLength(packet, this.log.at(packet), window.limit)
-    window.sent += count
-    const ask = window.sent === this.log.end || window.sent % askInterval(window) < count
+    const {lane, limit, congestion} = window
+    if (packet >= this.log.end || packet >= limit || this.holdsBack(now, lane, window)) return 0
+    lane.packetsPerSecond = congestion.packetsPerSecond
+    const {count, ask} = this.takeRun(now, packet, limit, lane, window)
+    window.advance(now, count)
     return this.sendFresh(window.address, {packet, count, ask, spreadMs: 0, rider: undefined})
   }
 
-  private sendRepair(now: number, {packets, lacks}: RepairPlan): number {
+  /** True if a packet must wait for its pace, or for other topics to have their share. */
+  private holdsBack(now: number, {readyAtMs}: Lane, {congestion}: Window): boolean {
+    this.share.seesQueue = congestion.seesQueue
+    if (now >= readyAtMs && !this.context.fairShare.isAhead(now, this.share)) return false
+    this.heldUntilMs = Math.min(this.heldUntilMs, Math.max(readyAtMs, now + PACING_STEP_MS))
+    return true
+  }
+
+  private takeRun(now: number, packet: number, limit: number, lane: Lane, window: Window): Pick<Run, 'count' | 'ask'> {
+    const {fairShare, policy} = this.context
+    const {block} = this.log.at(packet)
+    const count = lane.take(now, packet, block ? Math.min(blockEnd(block), limit) : packet + 1, window)
+    const following = this.log.end - packet - count
+    this.share.weight = 2 ** policy.priority
+    fairShare.charge(now, this.share, count, following > 0)
+    // A topic that must now wait for others needs an answer, which shows whether the queue has gone.
+    return {count, ask: lane.asks(packet + count, window, fairShare.isAhead(now, this.share) ? 0 : following)}
+  }
+
+  private sendRepair(now: number, {packets, holes}: RepairPlan): number {
     const {stream, network, counts, policy} = this.context
-    const {window} = lacks[0]!
-    const groupAddress = lacks.length > 1 ? policy.address : undefined
+    const {window} = holes[0]!
+    const groupAddress = holes.length > 1 ? policy.address : undefined
     const to: Address = groupAddress ?? window.address
-    const repair = {sent: this.sentTo(window), poll: this.pollSerial}
-    for (const missing of lacks) {
-      missing.state = 'sent'
-      missing.repair = repair
-      missing.attempts++
-      missing.window.repairsOnTheirWay++
-    }
+    const repair = {sent: this.sentTo(window), poll: this.pollSerial, atMs: now}
+    for (const hole of holes) hole.window.repairSent(hole, repair)
 
     const sources = packets.map((packet) => this.log.at(packet))
     const payload = combined.subarray(0, Math.max(...sources.map((source) => source.payload.length))).fill(0)
@@ -292,12 +323,4 @@ export class Sender {
 
 function payloadBytesFor(maxBodyBytes: number): number {
   return Math.min(MAX_PAYLOAD_BYTES, maxBodyBytes - PACKET_OVERHEAD_BYTES)
-}
-
-function runLength(packet: number, {block}: Packet, limit: number): number {
-  return block ? Math.min(blockEnd(block), limit) - packet : 1
-}
-
-function askInterval({congestion, capacity}: Window): number {
-  return Math.ceil(Math.min(congestion.size, capacity) / ASKS_PER_FLIGHT)
 }

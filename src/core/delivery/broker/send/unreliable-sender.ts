@@ -7,14 +7,16 @@ import type {TopicContext} from '../../policy.js'
 import type {Sender} from './sender.js'
 
 const LOOKAHEAD_PACKETS = 64
-/** With no acknowledgement to go by, and no `rate` set: a pace that a busy receiver's stock buffer keeps up with. */
-const BLIND_BYTES_PER_SECOND = 5_000_000
+/** The ceiling when the topic has no `rate`, since no acknowledgement can slow it. Every copy counts toward it. */
+const DEFAULT_BYTES_PER_SECOND = 5_000_000
+/** A small packet takes about as much of a receiver's buffer as one of this size. */
+const MIN_CHARGED_BYTES = 1000
 
 /** Unreliable delivery: each packet goes once, to wherever the reliable sender's would. */
 export class UnreliableSender {
   private readonly queue = new IndexedQueue<UnreliableData>()
   private readonly pacer = new Pacer()
-  private lane = 0
+  private copiesSent = 0
 
   constructor(
     private readonly context: TopicContext,
@@ -33,14 +35,17 @@ export class UnreliableSender {
   append(batch: StreamEntry): void {
     const room = this.sender.payloadBytes - encodeEntryHead(batch).length
     const cursor = new PayloadCursor(batch.body)
-    let more = cursor.next()
-    for (let done = 0, start = 0; more;) {
+    let hasMore = cursor.next()
+    let done = 0
+    let start = 0
+    while (hasMore) {
       let count = 0
       let end: number
       do {
         end = cursor.end
         count++
-      } while ((more = cursor.next()) && cursor.end - start <= room)
+        hasMore = cursor.next()
+      } while (hasMore && cursor.end - start <= room)
       const body = batch.body.subarray(start, end)
       this.enqueue({...batch, sequence: batch.sequence + done, counter: batch.counter + done, count, body})
       done += count
@@ -48,23 +53,28 @@ export class UnreliableSender {
     }
   }
 
+  /** Sends one copy of the first packet: to each direct receiver in turn, and then to the group. */
   sendOne(now: number): number {
-    const unreliable = this.queue.at(this.queue.first)
-    if (!unreliable || now < this.pacer.readyAtMs) return 0
+    const data = this.queue.at(this.queue.first)
+    if (!data || now < this.pacer.readyAtMs) return 0
     const {network, policy, counts} = this.context
     const {group, direct} = this.sender
-    const to = direct[this.lane++]?.address ?? (group.length > 0 ? policy.address : undefined)
+    const hasGroup = group.length > 0
+    const to = direct[this.copiesSent]?.address ?? (hasGroup ? policy.address : undefined)
     if (to) {
-      network.send(to, LOOSE, unreliable)
+      network.send(to, LOOSE, data)
       counts.dataPackets++
     }
-    if (this.lane >= direct.length + Number(group.length > 0)) {
-      this.lane = 0
-      this.queue.shift()
-      const rate = Number.isFinite(policy.rateBytesPerSecond) ? Infinity : BLIND_BYTES_PER_SECOND
-      this.pacer.spend(now, Math.max(1000, unreliable.payload.length), rate)
+    const bytes = data.payload.length
+    const isLastCopy = ++this.copiesSent >= direct.length + Number(hasGroup)
+    if (policy.rateBytesPerSecond === Infinity) {
+      this.pacer.spend(now, isLastCopy ? Math.max(MIN_CHARGED_BYTES, bytes) : bytes, DEFAULT_BYTES_PER_SECOND)
     }
-    return unreliable.payload.length
+    if (isLastCopy) {
+      this.copiesSent = 0
+      this.queue.shift()
+    }
+    return bytes
   }
 
   private enqueue(entry: StreamEntry): void {

@@ -1,21 +1,26 @@
+import {IndexedQueue} from '../../../util/indexed-queue.js'
 import type {Address} from '../../../wire/address.js'
 import type {Ack} from '../../../wire/messages/delivery.js'
-import {CongestionWindow} from './congestion.js'
+import {CongestionWindow} from './congestion/congestion-window.js'
+import {Lane} from './lane.js'
+import {type Hole, LossDetector} from './loss-detector.js'
 import type {RepairStamp} from './packet-log.js'
 
-/** A packet that one destination has reported missing. */
-export interface MissingPacket {
-  readonly window: Window
-  readonly packet: number
-  /** `queued` for a repair, `sent` one, or no longer lacking. */
-  state: 'queued' | 'sent' | 'over'
-  repair: RepairStamp | undefined
-  attempts: number
+/** However small the congestion window, this many holes are looked at, so that repairs can be combined. */
+const MIN_HOLES = 64
+
+/** What a window needs to know of the packets that went to the group. */
+export interface GroupHistory {
+  readonly groupSent: number
+  groupSentAtMs(packet: number): number | undefined
+  groupRepairOf(packet: number): RepairStamp | undefined
 }
 
-/** One destination's view of the shared log: acknowledged below `received`, on its way below `sent`, then unsent. */
+/** One receiver's view of the shared log: acknowledged below `received`, on its way below `sent`, then unsent. */
 export class Window {
   readonly congestion = new CongestionWindow()
+  /** For what is sent to it by unicast. */
+  readonly lane = new Lane()
   received: number
   highest: number
   /** Its own cursor. While it is served through the group, the group's may be further on. */
@@ -28,87 +33,103 @@ export class Window {
   doubtful = false
   /** It drops whatever is ahead of its turn. */
   strict = false
-  lacks = new Map<number, MissingPacket>()
-  repairsOnTheirWay = 0
-  private horizon: number
-  /** Losses below this are not the network's: it had not started, or the stream ran past it. */
-  private blamelessBelow: number
+
+  private readonly losses: LossDetector
+  /** When each packet that it has not seen yet left by unicast. */
+  private sentAtMs: IndexedQueue<number>
+  private lastPoll = 0
+  /** Congestion control has been told of the packets below this, or their loss was not the network's. */
+  private reportedEnd: number
 
   constructor(
     readonly address: Address,
-    private readonly start: number,
+    start: number,
   ) {
-    this.received = this.highest = this.sent = this.horizon = this.blamelessBelow = start
+    this.received = this.highest = this.sent = this.reportedEnd = start
+    this.losses = new LossDetector(this, this.congestion.roundTrip, start)
+    this.sentAtMs = new IndexedQueue(start)
   }
 
   /** The first packet that it has no room for. */
   get limit(): number {
-    const arrived = this.strict ? this.received : this.highest - this.repairsOnTheirWay
-    return Math.min(this.received + this.capacity, arrived + this.congestion.size)
+    const arrived = this.strict ? this.received : this.highest - this.losses.repairsInFlight
+    return Math.min(this.received + this.capacity, arrived + this.congestion.allowed)
+  }
+
+  get hasHoles(): boolean {
+    return this.losses.hasHoles
   }
 
   /** It is known to have had this packet. */
   has(packet: number): boolean {
-    return packet >= this.start && packet < this.horizon && !this.lacks.has(packet)
+    return this.losses.has(packet)
   }
 
+  /** It had not started when these were sent, or the stream ran past it. */
   excuseLossesBelow(packet: number): void {
-    this.blamelessBelow = Math.max(this.blamelessBelow, packet)
+    this.reportedEnd = Math.max(this.reportedEnd, packet)
   }
 
-  /** Lets congestion control see what this acknowledgement says for the first time. True if it has slowed down. */
-  weighLosses({horizon, holes}: Ack, sent: number): boolean {
-    const first = this.blamelessBelow
-    this.excuseLossesBelow(sent > this.received + this.capacity ? sent : horizon)
-    if (horizon <= first) return false
-    let lost = 0
-    let longestRun = 0
-    for (const {from, to} of holes) {
-      const run = Math.max(0, to - Math.max(from, first))
-      lost += run
-      longestRun = Math.max(longestRun, run)
-    }
-    return this.congestion.observe(first, horizon - first, lost, longestRun, sent)
+  /** Its next packets leave by unicast. */
+  advance(now: number, count: number): void {
+    if (this.sentAtMs.end !== this.sent) this.sentAtMs = new IndexedQueue(this.sent)
+    this.sent += count
+    while (this.sentAtMs.end < this.sent) this.sentAtMs.push(now)
   }
 
-  /** Returns the lacks that need a repair, for the first time or again. */
-  update(ack: Ack, groupRepairOf: (packet: number) => RepairStamp | undefined): MissingPacket[] {
+  repairSent(hole: Hole, repair: RepairStamp): void {
+    hole.repaired(repair)
+    hole.attempts++
+    this.losses.repairsInFlight++
+  }
+
+  /** Returns the holes that need a repair, and whether losses have cut the congestion window. */
+  acknowledge(now: number, ack: Ack, history: GroupHistory): {lost: Hole[]; hasSlowed: boolean} {
+    const {congestion} = this
+    const sent = this.viaGroup ? Math.max(this.sent, history.groupSent) : this.sent
+    const wasOverrun = sent > this.received + this.capacity
+    this.sampleRoundTrip(now, ack, sent, history)
     this.received = ack.received
     this.highest = Math.max(this.highest, ack.highest)
     this.sent = Math.max(this.sent, ack.highest)
-    this.horizon = Math.min(ack.horizon, ack.received + this.capacity)
-    this.repairsOnTheirWay = 0
-    const needy: MissingPacket[] = []
-    if (ack.holes.length === 0 && this.lacks.size === 0) return needy
 
-    const before = this.lacks
-    this.lacks = new Map()
-    for (const {from, to} of ack.holes) {
-      for (let packet = from; packet < Math.min(to, this.horizon); packet++) {
-        if (this.lacks.size >= this.congestion.size) {
-          this.horizon = packet
-          break
-        }
-        // Another's NAK may have brought a repair already, which this one has crossed.
-        const missing = before.get(packet) ?? this.newLack(packet, groupRepairOf(packet))
-        before.delete(packet)
-        this.lacks.set(packet, missing)
-        if (missing.state !== 'sent') continue
-        // Once it has seen anything that was sent after the repair, the repair is lost. No timer is needed.
-        if (missing.repair && ack.highest <= missing.repair.sent && ack.poll <= missing.repair.poll)
-          this.repairsOnTheirWay++
-        else needy.push(missing)
-      }
-    }
-    for (const missing of before.values()) missing.state = 'over'
-    return needy
+    const groupRepairOf = (packet: number) => (this.viaGroup ? history.groupRepairOf(packet) : undefined)
+    const maxHoles = Math.max(MIN_HOLES, congestion.size)
+    const {lost, decidedEnd, wasMistaken} = this.losses.update(now, ack, maxHoles, groupRepairOf)
+    if (wasMistaken) congestion.retractLoss()
+    const hasSlowed = this.reportLosses(ack, decidedEnd, sent)
+    if (wasOverrun) this.excuseLossesBelow(sent)
+    return {lost, hasSlowed}
   }
 
   close(): void {
-    for (const missing of this.lacks.values()) missing.state = 'over'
+    this.losses.close()
   }
 
-  private newLack(packet: number, groupRepair: RepairStamp | undefined): MissingPacket {
-    return {window: this, packet, state: 'sent', repair: this.viaGroup ? groupRepair : undefined, attempts: 0}
+  /** An acknowledgement carries no time, so the newest packet that it tells of is timed instead. */
+  private sampleRoundTrip(now: number, {highest, poll}: Ack, sent: number, history: GroupHistory): void {
+    // A POLL raises `highest` too, though the packet may have come long before, or never.
+    const answersPoll = poll > this.lastPoll
+    this.lastPoll = poll
+    if (highest <= this.highest) return
+    const sentAtMs = this.sentAtMs.at(highest - 1) ?? (this.viaGroup ? history.groupSentAtMs(highest - 1) : undefined)
+    this.sentAtMs.dropBefore(highest)
+    if (sentAtMs === undefined || answersPoll) return
+    this.congestion.observeDelay(now, {sentAtMs, inFlightBefore: sent - this.highest, inFlightAfter: sent - highest})
+  }
+
+  /** Tells congestion control of the packets below `end` that it has not heard of. True if that has cut the window. */
+  private reportLosses({holes}: Ack, end: number, sent: number): boolean {
+    const first = this.reportedEnd
+    if (end <= first) return false
+    this.reportedEnd = end
+    let lost = 0
+    let longestRun = 0
+    for (const {from, to} of holes) {
+      const run = Math.max(0, Math.min(to, end) - Math.max(from, first))
+      lost += run
+      longestRun = Math.max(longestRun, run)
+    }
+    return this.congestion.observeLosses({first, count: end - first, lost, longestRun}, sent)
   }
 }

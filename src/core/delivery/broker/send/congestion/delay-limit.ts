@@ -1,0 +1,133 @@
+import type {RoundTrip} from './round-trip.js'
+
+const FIRST_PACKETS = 64
+const MIN_PACKETS = 4
+/** A drain leaves at least this many, so that one loss does not stall it. */
+const DRAIN_PACKETS = 2
+/** With fewer in flight, and room for twice as many, a sample says nothing about the limit. */
+const BUSY_PACKETS = 8
+
+/** The standing queue to aim at is this, plus a share of the base round trip. */
+const TARGET_QUEUE_MS = 2
+const TARGET_SHARE_OF_BASE = 1 / 8
+/** Behind a queue that others keep filled, giving way would never end. So it may grow by this factor: a third is ours. */
+const FOREIGN_QUEUE_FACTOR = 1.5
+
+const ROUND_MS = 20
+const ROUND_SAMPLES = 3
+/** A queue is a link's once this many acknowledgements in a row have left packets on their way. */
+const STANDING_SAMPLES = 12
+const SLOW_START_GROWTH = 2
+const MAX_GROWTH = 1.25
+/** Beside a sender that fills the queue, grow about as slowly as it does. */
+const CONTESTED_GROWTH = 1.03
+const MAX_SHRINKAGE = 0.5
+/** Added in each round, which draws flows that share a queue toward equal shares. */
+const STEP_PACKETS = 1
+
+/** The samples of packets that were sent since the limit last changed. */
+class Round {
+  samples = 0
+  leastMs = Infinity
+  private sumMs = 0
+  mostInFlight = 0
+  /** At some point all that had been sent was acknowledged. */
+  ranDry = false
+
+  constructor(readonly fromMs: number) {}
+
+  get meanMs(): number {
+    return this.sumMs / this.samples
+  }
+
+  add(roundTripMs: number, inFlight: number): void {
+    this.samples++
+    this.sumMs += roundTripMs
+    this.leastMs = Math.min(this.leastMs, roundTripMs)
+    this.mostInFlight = Math.max(this.mostInFlight, inFlight)
+  }
+}
+
+/** What one acknowledgement shows. */
+export interface DelaySample {
+  /** When the newest packet that it covers left. */
+  readonly sentAtMs: number
+  /** Unacknowledged packets, before it and after it. */
+  readonly inFlightBefore: number
+  readonly inFlightAfter: number
+}
+
+/**
+ * How many packets in flight fill the path and keep only a short queue standing at its bottleneck. As in FAST TCP,
+ * each round scales the limit by the round trip that is wanted over the least that was seen.
+ *
+ * A host that waits for its processor lengthens round trips too, and a smaller limit would only slow the stream. It
+ * is told apart by catching up all at once: behind a link's queue, some packets are always still on their way.
+ */
+export class DelayLimit {
+  packets = FIRST_PACKETS
+  private packetsPerMs = 0
+  private samplesSinceDry = Infinity
+  private slowStart = true
+  private round = new Round(-Infinity)
+  private lastRound = this.round
+
+  constructor(private readonly roundTrip: RoundTrip) {}
+
+  get drainPackets(): number {
+    return Math.max(DRAIN_PACKETS, this.pathPackets / 2)
+  }
+
+  get targetQueueMs(): number {
+    return TARGET_QUEUE_MS + TARGET_SHARE_OF_BASE * this.roundTrip.baseMs
+  }
+
+  /** How many packets the path holds without a queue: the bandwidth-delay product. */
+  private get pathPackets(): number {
+    return this.packetsPerMs * this.roundTrip.baseMs
+  }
+
+  /** No more than `maxQueuedPackets` are ever allowed beyond what the path holds. */
+  sample(now: number, {sentAtMs, inFlightBefore, inFlightAfter}: DelaySample, maxQueuedPackets: number): void {
+    const {roundTrip, round} = this
+    // Such a sample is meant to find the path empty.
+    const isProbe = roundTrip.isDraining || !roundTrip.isKnown
+    if (roundTrip.isDraining) this.round = new Round(now)
+    roundTrip.sample(now, sentAtMs)
+    if (isProbe) return
+    this.samplesSinceDry = inFlightAfter === 0 ? 0 : this.samplesSinceDry + 1
+    round.ranDry ||= inFlightAfter === 0
+    if (sentAtMs < round.fromMs || inFlightBefore < Math.min(BUSY_PACKETS, this.packets / 2)) return
+    round.add(roundTrip.latestMs, inFlightBefore)
+    if (round.samples < ROUND_SAMPLES || now - round.fromMs < ROUND_MS) return
+
+    this.adjust(now, round, this.lastRound)
+    this.packets = Math.min(this.packets, this.pathPackets + maxQueuedPackets)
+    this.lastRound = round
+    this.round = new Round(now)
+  }
+
+  private adjust(now: number, round: Round, lastRound: Round): void {
+    const {roundTrip, targetQueueMs} = this
+    const wantedMs = roundTrip.baseMs + targetQueueMs + FOREIGN_QUEUE_FACTOR * roundTrip.foreignQueueMs
+    // The packets that were timed left among those that were in flight a round earlier.
+    const used = Math.min(this.packets, Math.max(round.mostInFlight, lastRound.mostInFlight))
+    this.packetsPerMs = round.meanMs > 0 ? used / round.meanMs : 0
+
+    if (round.ranDry || round.leastMs <= wantedMs) {
+      if (used >= this.packets / 2) this.packets = this.packets * this.growth(round, wantedMs) + STEP_PACKETS
+    } else if (this.samplesSinceDry >= STANDING_SAMPLES) {
+      const shrinkage = Math.max(MAX_SHRINKAGE, wantedMs / round.leastMs)
+      this.packets = Math.max(MIN_PACKETS, used * shrinkage + STEP_PACKETS)
+      if (this.slowStart) roundTrip.checkBase(now)
+      this.slowStart = false
+    }
+    if (!round.ranDry) roundTrip.drainIfDue(now, targetQueueMs / 2)
+  }
+
+  private growth({ranDry, leastMs, meanMs}: Round, wantedMs: number): number {
+    if (this.slowStart && (ranDry || meanMs <= wantedMs)) return SLOW_START_GROWTH
+    if (ranDry) return MAX_GROWTH
+    return Math.min(this.roundTrip.foreignQueueMs > 0 ? CONTESTED_GROWTH : MAX_GROWTH, wantedMs / leastMs)
+  }
+}
