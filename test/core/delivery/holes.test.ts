@@ -104,6 +104,17 @@ test('one that a restarted broker has never heard of is missing, not taken to ha
   expect(publisher.finish()).toMatchObject({status: 'partial', missing: [{name: 'b', reason: 'failed'}]})
 })
 
+test('a restarted broker that has not found the ring yet does not send to nobody', () => {
+  const net = deliveryWorld({subscribers: ['a'], sealed: false})
+  const mend = net.links.partition([net.a.host])
+  net.broker.restart()
+  net.until(() => net.broker.role.directory.isServing())
+  const publisher = net.publisher().send(['m'])
+  net.world.runFor(300)
+  mend()
+  expect(publisher.finish()).toMatchObject({status: 'complete', delivered: ['a']})
+})
+
 describe('a publication stays as reliable as it began', () => {
   test('so --require never ends as sent', () => {
     const {net, publisher, line, failOver} = openPipe({}, {require: {count: 2}})

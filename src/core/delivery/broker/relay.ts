@@ -24,6 +24,8 @@ type RelayEndpoint = Pick<
 const TURNS_PER_TICK = 48
 const BYTES_PER_TICK = 256 * 1024
 const REUNION_MS = 4000
+/** A broker that has only just begun to serve does not yet believe that a topic has nobody. */
+const EMPTY_TOPIC_DOUBT_MS = 1500
 
 /** The broker's side of multicast: takes publishers' streams, and gets what they send to each topic's subscribers. */
 export function attachRelay(endpoint: RelayEndpoint, directory: Directory, piggyback: Piggyback): Relay {
@@ -181,11 +183,14 @@ class BrokerRelay implements Relay, Tickable {
     }
   }
 
-  /** A broker that has just started may not have found the ring yet, where a publisher knows who is out there. */
-  private awaitsSubscribers(now: number, {topic, resume}: BodyOf<typeof PUBLISH>): boolean {
-    if (!resume || now >= this.servingSinceMs + REUNION_MS) return false
+  /** A broker that has just started may not have found the ring yet. A publisher that resumes knows who is out there. */
+  private awaitsSubscribers(now: number, {topic, resume, timeoutMs}: BodyOf<typeof PUBLISH>): boolean {
+    const servedMs = now - this.servingSinceMs
+    if (servedMs >= REUNION_MS) return false
     const registered = new Set(this.directory.subscribers(topic).map(({name}) => name))
-    return resume.owed.some(({name}) => !registered.has(name))
+    if (resume) return resume.owed.some(({name}) => !registered.has(name))
+    const knowsNobody = registered.size === 0 && this.directory.absent(topic).length === 0
+    return knowsNobody && servedMs < Math.min(EMPTY_TOPIC_DOUBT_MS, timeoutMs / 2)
   }
 
   private serve(now: number, name: string): TopicRelay {
