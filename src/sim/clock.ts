@@ -2,7 +2,8 @@ import {uniformFloat64} from 'pure-rand/distribution/uniformFloat64'
 import {xoroshiro128plus} from 'pure-rand/generator/xoroshiro128plus'
 import TinyQueue from 'tinyqueue'
 
-const ACTIONS_PER_INSTANT = 1_000_000
+/** A chain this long of actions, each scheduled by the last for the same instant, will never end. */
+const LONGEST_CHAIN = 100_000
 
 export function seededRandom(seed: number): () => number {
   const generator = xoroshiro128plus(seed)
@@ -14,14 +15,15 @@ export function seededRandom(seed: number): () => number {
 export class Clock {
   now = 0
   private scheduled = 0
-  private actionsThisInstant = 0
-  private readonly queue = new TinyQueue<{atMs: number; order: number; action: () => void}>(
+  private chain = 0
+  private readonly queue = new TinyQueue<{atMs: number; order: number; chain: number; action: () => void}>(
     [],
     (a, b) => a.atMs - b.atMs || a.order - b.order,
   )
 
   at(atMs: number, action: () => void): void {
-    this.queue.push({atMs: Math.max(atMs, this.now), order: this.scheduled++, action})
+    const chain = atMs <= this.now ? this.chain + 1 : 0
+    this.queue.push({atMs: Math.max(atMs, this.now), order: this.scheduled++, chain, action})
   }
 
   after(delayMs: number, action: () => void): void {
@@ -33,11 +35,12 @@ export class Clock {
     const next = this.queue.peek()
     if (!next || next.atMs > limitMs) {
       this.now = limitMs
+      this.chain = 0
       return false
     }
     this.queue.pop()
-    this.actionsThisInstant = next.atMs === this.now ? this.actionsThisInstant + 1 : 0
-    if (this.actionsThisInstant > ACTIONS_PER_INSTANT) throw new Error(`A deadline is stuck at ${this.now} ms`)
+    this.chain = next.chain
+    if (next.chain > LONGEST_CHAIN) throw new Error(`A deadline is stuck at ${this.now} ms`)
     this.now = next.atMs
     next.action()
     return true

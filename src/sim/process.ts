@@ -22,6 +22,8 @@ export interface ProcessSpec {
   readonly multicast?: boolean
   readonly peers?: readonly string[]
   readonly mtu?: number
+  /** Which events to keep in `events`; all by default. */
+  readonly keepsEvent?: (event: ObservedEvent) => boolean
   /** Clusters and keys keep datagrams apart only in a sealed world. */
   readonly cluster?: string
   readonly keys?: readonly Uint8Array[]
@@ -158,7 +160,9 @@ export class SimProcess<Role = unknown> {
       random: world.random,
       wallClock: () => Date.UTC(2030, 0) + world.now + this.wallClockOffsetMs,
       output: {
-        event: (observedEvent) => this.events.push({...observedEvent, atMs: world.now, observerInstance: instance}),
+        event: (event) => {
+if (spec.keepsEvent?.(event) ?? true) this.events.push({...event, atMs: world.now, observerInstance: instance})
+},
         warning: (warning) => this.warnings.push(warning),
       },
     }

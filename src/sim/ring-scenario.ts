@@ -1,3 +1,4 @@
+import type {ObservedEvent} from '../core/events.js'
 import {Fleet, type SimMember} from './fleet.js'
 
 const IDLE_MS = 4000
@@ -27,6 +28,9 @@ export interface RingFigures {
   readonly packetsPerMemberPerSecond: number
 }
 
+/** Each restarted member sees everybody join, which would be millions of events that no figure needs. */
+const keepsEvent = ({type}: ObservedEvent): boolean => type !== 'joined' && type !== 'recovered'
+
 type Times = Pick<RingFigures, 'detectMs' | 'convergeMs'>
 
 /** Forms a ring, lets it idle, strikes a run of neighbours at a random place, and watches the rest. */
@@ -35,7 +39,7 @@ export function simulateRing({fault, members, count, seed, loss, delayMs, multic
   const {world} = fleet
   for (let index = 0; index < members; index++) {
     const peers = multicast ? [] : fleet.members.slice(0, 2).map(({address}) => address)
-    fleet.add(`m${String(index).padStart(5, '0')}`, {multicast, peers})
+    fleet.add(`m${String(index).padStart(5, '0')}`, {multicast, peers, keepsEvent})
   }
   fleet.form()
   const packetsSent = (): number => fleet.members.reduce((sum, member) => sum + member.counter('packetsSent'), 0)

@@ -5,6 +5,10 @@ const SILENCE_MS = 3000
 
 const overlaps = (a, b) => a.fromMs <= b.untilMs && b.fromMs <= a.untilMs
 
+/** A newcomer's first view may list a member as stalled already, which is a state that it finds and not an alarm. */
+const isAlarm = ({type, instance, atMs}, previous) =>
+  type === 'failed' || (type === 'stalled' && !(previous?.type === 'joined' && previous.instance === instance && previous.atMs === atMs))
+
 /** What really happened to each run, against which the members' alarms are judged. Make it before the first member. */
 export class GroundTruth {
   bindings = []
@@ -40,7 +44,7 @@ export class GroundTruth {
    * Loss, delay, a busy processor, and a want of multicast or TCP are no excuse.
    */
   findFalseAlarm(events) {
-    const alarms = events.filter(({type}) => type === 'failed' || type === 'stalled').sort((a, b) => a.atMs - b.atMs)
+    const alarms = events.filter((event, index) => isAlarm(event, events[index - 1])).sort((a, b) => a.atMs - b.atMs)
     return alarms.find(({id, instance, observerInstance, atMs}) => {
       const period = {fromMs: alarms.find((first) => first.id === id).atMs - SILENCE_MS, untilMs: atMs}
       const isUp = this.bindings.some((binding) => binding.instance === instance && binding.untilMs > atMs)

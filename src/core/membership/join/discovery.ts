@@ -13,6 +13,7 @@ import type {ViewStore} from '../view/view-store.js'
 import {Seeds} from './seeds.js'
 
 const SEARCH_GAP_MS = 40
+const LONGEST_SEARCH_GAP_MS = 4000
 /** Counted in PROCLAIMs rather than time, so that a slow start does not cut the search short. */
 const PROCLAIMS_BEFORE_FOUNDING = 5
 /** In a larger crowd each searcher proclaims more rarely, so that all together send no more than this many would. */
@@ -128,6 +129,6 @@ export class Discovery implements Tickable {
   }
 
   private get searchGapMs(): number {
-    return SEARCH_GAP_MS * this.crowding * this.context.health.slowness
+    return Math.min(LONGEST_SEARCH_GAP_MS, SEARCH_GAP_MS * this.crowding * this.context.health.slowness)
   }
 }

@@ -42,6 +42,7 @@ export class Transport implements Tickable {
   private readonly connections: Connections
   private tries = new RecentMap<string, number>(TRIES_KEPT_MS, MAX_RETRIED)
   private readonly moved = new RecentMap<Instance, MemberMeta>(MOVES_KEPT_MS, LIMITS.members)
+  private lastPacked: {readonly code: number; readonly body: unknown; readonly bytes: Buffer<ArrayBuffer>} | undefined
   private warnAtMs = -Infinity
 
   constructor(
@@ -138,11 +139,12 @@ export class Transport implements Tickable {
 
   private sendUdp<T>({address, adapter}: Route, type: MessageType<T>, body: T): boolean {
     const {network} = this
-    if (type.encode(body).length <= network.maxBodyBytes) {
+    const packed = this.pack(type, body)
+    if (packed.length - 1 <= network.maxBodyBytes) {
       network.send(address, type, body, adapter)
       return true
     }
-    const pieces = this.fragments.split(pack(type, body), network.maxBodyBytes)
+    const pieces = this.fragments.split(packed, network.maxBodyBytes)
     for (const piece of pieces ?? []) network.send(address, FRAGMENT, piece, adapter)
     return pieces !== undefined
   }
@@ -153,7 +155,7 @@ export class Transport implements Tickable {
       route.stream && connections.has(route.stream) ? route.stream : connections.streamTo(now, route.address, purpose)
     const {address} = this.network.adapters[route.adapter]!
     try {
-      stream?.send(CARRIED, {instance: this.environment.instance, address, bytes: pack(type, body)})
+      stream?.send(CARRIED, {instance: this.environment.instance, address, bytes: this.pack(type, body)})
     } catch (error) {
       // A view that outgrows a frame must not end the leader, and then each successor in turn.
       if (!(error instanceof MusterError)) throw error
@@ -183,8 +185,12 @@ export class Transport implements Tickable {
     if (typeof message === 'string' || is(message, FRAGMENT)) this.counts.ringMessagesIgnored++
     else this.receive(now, message, from)
   }
-}
 
-function pack<T>(type: MessageType<T>, body: T): Buffer<ArrayBuffer> {
-  return Buffer.concat([Uint8Array.of(type.code), type.encode(body)])
+  /** The type's code, then the body. A view is costly to encode, and often goes to many members in a row. */
+  private pack<T>(type: MessageType<T>, body: T): Buffer<ArrayBuffer> {
+    if (this.lastPacked?.code !== type.code || this.lastPacked.body !== body) {
+      this.lastPacked = {code: type.code, body, bytes: Buffer.concat([Uint8Array.of(type.code), type.encode(body)])}
+    }
+    return this.lastPacked.bytes
+  }
 }

@@ -32,6 +32,7 @@ export class ViewStore {
 
   private clockOffsetMs = 0
   private log: Delta[] = []
+  private snapshot: Snapshot | undefined
   private fetchAtMs = -Infinity
   private readonly snapshotSentAtMs = new RecentMap<Instance, number>(10_000, LIMITS.members)
   private readonly listeners: ((now: number, step: Step) => void)[] = []
@@ -116,7 +117,10 @@ export class ViewStore {
     // A request by stream means that the answer by UDP did not arrive.
     if (!to.stream && now < sentAtMs + SNAPSHOT_GAP_MS * health.slowness ** 2) return
     this.snapshotSentAtMs.set(now, to.instance, now)
-    transport.send(now, to, VIEW, this.view.snapshot(this.ringTime(now)))
+    const clockMs = this.ringTime(now)
+    // The same object, so that it is encoded once for a whole batch of newcomers.
+    if (this.snapshot?.stamp !== this.view.stamp || this.snapshot.clockMs !== clockMs) this.snapshot = this.view.snapshot(clockMs)
+    transport.send(now, to, VIEW, this.snapshot)
   }
 
   private onChanges(now: number, changes: BodyOf<typeof CHANGES>, from: Source): void {
