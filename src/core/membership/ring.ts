@@ -6,7 +6,7 @@ import {RING_COUNTERS} from './counters.js'
 import {AdapterWatch} from './detector/adapter-watch.js'
 import {FailureDetector} from './detector/failure-detector.js'
 import {Heartbeats} from './detector/heartbeats.js'
-import {IssuerProbe} from './detector/issuer-probe.js'
+import {ViewVetting} from './detector/view-vetting.js'
 import {Discovery} from './join/discovery.js'
 import {JoinCoordinator} from './join/join-coordinator.js'
 import {Joiner, type JoinerSink} from './join/joiner.js'
@@ -94,9 +94,9 @@ export class Ring implements Tickable {
       sink,
     )
     new ProclaimHandler(context, {store, detector, heartbeats, election, joins, discovery})
-    const issuerProbe = new IssuerProbe(context, store)
+    const vetting = new ViewVetting(context, store)
 
-    store.mayAdopt = (now, view, offerAgain) => issuerProbe.mayAdopt(now, view, offerAgain)
+    store.mayAdopt = (now, view, offerAgain) => vetting.mayAdopt(now, view, offerAgain)
     detector.onFinding = (now) => {
       election.wake(now)
       leadership.wake(now)
@@ -120,6 +120,7 @@ export class Ring implements Tickable {
     this.parts = [
       heartbeats,
       detector,
+      vetting,
       election,
       leadership,
       discovery,

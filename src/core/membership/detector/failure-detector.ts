@@ -108,11 +108,12 @@ export class FailureDetector implements Tickable {
   }
 
   /** What is known of an instance, listed or not. Until something is, it probes and returns undefined. */
-  evidence(now: number, subject: MemberEntry, sinceMs: number): ProbeVerdict | 'alive' | undefined {
+  evidence(now: number, subject: MemberEntry, sinceMs: number, sponsor?: Source): ProbeVerdict | 'alive' | undefined {
     if (subject.instance === this.context.instance || this.answeredSince(now, subject, sinceMs)) return 'alive'
     const forMerge = this.of(subject.instance)?.forMerge ?? true
     const suspicion = this.survey(now, subject, sinceMs)!
     suspicion.forMerge = forMerge
+    if (sponsor) Object.assign(suspicion, {sponsor, hasRelays: true})
     return suspicion.verdict
   }
 
@@ -246,15 +247,24 @@ export class FailureDetector implements Tickable {
     suspicion.indirectProbeAt = suspicion.pings + ROUNDS_BETWEEN_ASKS
     const {context} = this
     const {view} = this.store
-    const {subject, nonce, relays} = suspicion
+    const {subject, nonce, relays, sponsor} = suspicion
+    if (sponsor) context.transport.send(now, sponsor, CHECK, {to: sponsor.instance, subject: subject.instance, nonce})
     const isTrusted = ({instance}: MemberEntry): boolean =>
       instance !== context.instance && instance !== subject.instance && !this.of(instance)?.isDoubted
     const proven = [...relays.keys()].slice(0, RELAYS_KEPT).flatMap((relay) => view.find(relay) ?? [])
     const untried =
       relays.size < MAX_RELAYS ? view.alive.filter((entry) => isTrusted(entry) && !relays.has(entry.instance)) : []
+    // Its downstream neighbour hears its heartbeats, even where pings do not get in.
+    const place = view.alive.findIndex(({instance}) => instance === subject.instance)
+    const downstream = place < 0 ? [] : [view.alive[(place + 1) % view.alive.length]!].filter(isTrusted)
     // Answers from nobody may mean that no UDP gets in here.
     const isUnheard = relays.size === 0 && suspicion.pings > ROUNDS / 2
-    for (const relay of new Set([view.succession.find(isTrusted), ...proven, ...sample(context, untried, 2)])) {
+    for (const relay of new Set([
+      view.succession.find(isTrusted),
+      ...downstream,
+      ...proven,
+      ...sample(context, untried, 2),
+    ])) {
       if (!relay) continue
       const request = {to: relay.instance, subject: subject.instance, nonce}
       if (isUnheard) context.transport.sendWithFallback(now, relay, CHECK, request)

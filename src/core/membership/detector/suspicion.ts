@@ -45,6 +45,8 @@ export class Suspicion {
   announced: Suspicion['stage'] = 'new'
   /** The members that have acknowledged an indirect probe, each with the count of pings at its first answer. */
   readonly relays = new Map<Instance, number>()
+  /** In a merge, the member of the other ring that vouches for the subject, and so can probe it. */
+  sponsor: Source | undefined
   /** The members for which this one is a relay. */
   readonly requesters = new Map<Instance, {readonly sender: Source; readonly nonce: number}>()
   private isCorroborated = false
@@ -55,7 +57,7 @@ export class Suspicion {
     readonly subject: MemberEntry,
     readonly nonce: number,
     /** Whether there is anybody to ask for an indirect probe. */
-    readonly hasRelays: boolean,
+    public hasRelays: boolean,
   ) {
     this.wantedUntilMs = now
     this.nextRoundAtMs = now

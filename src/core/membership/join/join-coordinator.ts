@@ -8,10 +8,10 @@ import type {MemberEntry, ViewId} from '../../wire/messages/ring-fields.js'
 import type {Context} from '../context.js'
 import type {FailureDetector} from '../detector/failure-detector.js'
 import type {Source, Target} from '../transport/transport.js'
-import {isConvicted, isPresent, retires, View} from '../view/view.js'
+import {isPresent, retires, View} from '../view/view.js'
 import type {ViewBuilder} from '../view/view-builder.js'
 import type {ViewStore} from '../view/view-store.js'
-import {type Inquire, mergeEntry, shifted, withEvidence} from './merge.js'
+import {type Inquire, mergeEntry, shifted} from './merge.js'
 import {freeName} from './numbered-names.js'
 import {nameTaken, RING_FULL, superseded} from './rejections.js'
 
@@ -114,11 +114,11 @@ export class JoinCoordinator {
 
   private consider(now: number, builder: ViewBuilder, request: JoinRequest): 'waiting' | 'refused' | 'admitted' {
     const {self, ring, entries} = request
-    const inquire: Inquire = (entry) => this.detector.evidence(now, entry, request.atMs)
+    const sponsorOf = ({instance}: MemberEntry): Source | undefined =>
+      ring?.isAlive(instance) ? request.from : undefined
+    const inquire: Inquire = (entry) => this.detector.evidence(now, entry, request.atMs, sponsorOf(entry))
     const merged = entries.map((theirs) => mergeEntry(builder.get(theirs.name), theirs, inquire, builder.atMs))
-    const fellows = ring ? [] : this.convictedWith(builder, self)
-    const fellowsEvidence = fellows.map(inquire)
-    if (!merged.every((entry) => entry !== undefined) || fellowsEvidence.includes(undefined)) return 'waiting'
+    if (!merged.every((entry) => entry !== undefined)) return 'waiting'
 
     const fate = merged.find(({name}) => name === self.name)!
     if (this.refuses(now, builder, request, fate)) return 'refused'
@@ -128,27 +128,11 @@ export class JoinCoordinator {
       return 'refused'
     }
     for (const entry of merged) builder.put(this.credited(builder.get(entry.name), entry, ring !== undefined))
-    for (const [index, fellow] of fellows.entries()) {
-      if (fellowsEvidence[index] === 'alive') builder.put(withEvidence(fellow, 'alive', builder.atMs))
-    }
     if (ring) {
       builder.absorb(ring)
       this.context.counts.merges++
     }
     return 'admitted'
-  }
-
-  /** Those lost in the same view as a member that now returns. It may have heard them all along, so they are probed first. */
-  private convictedWith(builder: ViewBuilder, returning: MemberEntry): MemberEntry[] {
-    const listed = builder.get(returning.name)
-    if (listed?.instance !== returning.instance || !isConvicted(listed)) return []
-    return builder.entries.filter(
-      (entry) =>
-        entry !== listed &&
-        isConvicted(entry) &&
-        entry.changedAtMs === listed.changedAtMs &&
-        !retires(entry, entry.instance),
-    )
   }
 
   private refuses(now: number, builder: ViewBuilder, {from, self, stem}: JoinRequest, fate: MemberEntry): boolean {

@@ -27,7 +27,12 @@ export class RollCall {
    */
   update(now: number, overdue: readonly MemberEntry[]): ReadonlySet<Instance> {
     const {missing, store, detector} = this
-    if (missing.size > 0) this.call(now, store.view.alive)
+    if (missing.size > 0) {
+      const calledBefore = this.called.size
+      this.call(now, store.view.alive)
+      // Newcomers may mean that the network has just mended.
+      if (this.called.size > calledBefore) for (const instance of missing) detector.of(instance)?.extend()
+    }
     if (missing.size === 0) {
       const hasSuspect = [...detector.all].some(
         ({needsRollCall, subject}) => needsRollCall && store.view.isAlive(subject.instance),

@@ -119,7 +119,8 @@ export class ViewStore {
     this.snapshotSentAtMs.set(now, to.instance, now)
     const clockMs = this.ringTime(now)
     // The same object, so that it is encoded once for a whole batch of newcomers.
-    if (this.snapshot?.stamp !== this.view.stamp || this.snapshot.clockMs !== clockMs) this.snapshot = this.view.snapshot(clockMs)
+    if (this.snapshot?.stamp !== this.view.stamp || this.snapshot.clockMs !== clockMs)
+      this.snapshot = this.view.snapshot(clockMs)
     transport.send(now, to, VIEW, this.snapshot)
   }
 
@@ -136,18 +137,23 @@ export class ViewStore {
       if (!this.mayAdopt(now, view, (at) => this.onChanges(at, changes, from))) return
       // A delta may have waited in a queue, and then shows the clock too early.
       this.clockOffsetMs = Math.max(this.clockOffsetMs, clockMs - now)
-      if (steps.some((step) => this.wasCutOffWithOthers(step.view, view))) this.moveTo(now, view, undefined)
+      if (steps.slice(0, -1).some((step) => this.isOverturned(step.delta, view))) this.moveTo(now, view, undefined)
       else for (const step of steps) this.moveTo(now, step.view, step.delta)
     }
     const concernsMe = !from.group || this.view.find(from.instance) !== undefined
     if (concernsMe) this.observe(now, from, stamp)
   }
 
-  /** Members that a leader lost together with this one, and has found again, may never have been out of reach from here. */
-  private wasCutOffWithOthers(between: View, latest: View): boolean {
+  /** A conviction that is over by the time this member hears of it may never have been true from here, so it is skipped. */
+  private isOverturned({entries}: Delta, latest: View): boolean {
     const {instance: own} = this.context
-    if (between.isAlive(own)) return false
-    return latest.alive.some(({instance}) => instance !== own && isConvicted(between.find(instance)))
+    return entries.some(
+      (entry) =>
+        entry.instance !== own &&
+        isConvicted(entry) &&
+        this.view.isAlive(entry.instance) &&
+        latest.isAlive(entry.instance),
+    )
   }
 
   private onSnapshot(now: number, snapshot: Snapshot): void {
