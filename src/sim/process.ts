@@ -161,8 +161,9 @@ export class SimProcess<Role = unknown> {
       wallClock: () => Date.UTC(2030, 0) + world.now + this.wallClockOffsetMs,
       output: {
         event: (event) => {
-if (spec.keepsEvent?.(event) ?? true) this.events.push({...event, atMs: world.now, observerInstance: instance})
-},
+          if (spec.keepsEvent?.(event) ?? true)
+            this.events.push({...event, atMs: world.now, observerInstance: instance})
+        },
         warning: (warning) => this.warnings.push(warning),
       },
     }

@@ -108,3 +108,14 @@ test.each([
   expect(found).toBe(expected)
   expect(broker.warnings.map(({code}) => code)).toEqual(expected === 'WRONG_KEY' ? ['WRONG_KEY'] : [])
 })
+
+test('a deadline that never moves is found, however much else falls on one instant', {tags: 'slow'}, () => {
+  const {clock} = new World({seed: 1})
+  for (let count = 0; count < 1_100_000; count++) clock.at(1, () => {})
+  while (clock.step(1));
+  const again = () => clock.after(0, again)
+  again()
+  expect(() => {
+    while (clock.step(2));
+  }).toThrow('A deadline is stuck')
+})

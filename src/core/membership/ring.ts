@@ -94,7 +94,7 @@ export class Ring implements Tickable {
       sink,
     )
     new ProclaimHandler(context, {store, detector, heartbeats, election, joins, discovery})
-    const vetting = new ViewVetting(context, store)
+    const vetting = new ViewVetting(context, store, detector)
 
     store.mayAdopt = (now, view, offerAgain) => vetting.mayAdopt(now, view, offerAgain)
     detector.onFinding = (now) => {

@@ -104,7 +104,7 @@ test.each([1, 2, 3, 4, 5])('seed %i: messages that are well formed but senseless
 test('a leader that is told that it has left, and to forget itself, keeps its own entry', () => {
   const {world, a} = ringOf('a')
   const origin = {instance: a.endpoint.instance, address: a.address, adapter: 0, group: undefined}
-  deliver(a, {message: {type: LEAVE, body: {asks: false}}, origin})
+  a.act((now, {ring}) => ring.transport.receive(now, {type: LEAVE, body: {asks: false}}, origin))
   world.runFor(100)
   a.act((now, {ring}) => ring.leadership.forget(now, 'a'))
   world.runFor(1000)

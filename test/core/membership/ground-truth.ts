@@ -7,7 +7,8 @@ const overlaps = (a, b) => a.fromMs <= b.untilMs && b.fromMs <= a.untilMs
 
 /** A newcomer's first view may list a member as stalled already, which is a state that it finds and not an alarm. */
 const isAlarm = ({type, instance, atMs}, previous) =>
-  type === 'failed' || (type === 'stalled' && !(previous?.type === 'joined' && previous.instance === instance && previous.atMs === atMs))
+  type === 'failed' ||
+  (type === 'stalled' && !(previous?.type === 'joined' && previous.instance === instance && previous.atMs === atMs))
 
 /** What really happened to each run, against which the members' alarms are judged. Make it before the first member. */
 export class GroundTruth {

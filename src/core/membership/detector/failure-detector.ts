@@ -127,8 +127,7 @@ export class FailureDetector implements Tickable {
       this.context.transport.send(now, sender, OPINION, {nonce, alive: true, port: suspicion.port})
     }
     this.end(suspicion)
-    // So late an answer means that the machine is slow or the network has just mended, for the other suspects too.
-    if (suspicion.round > ROUNDS_TO_DOUBT) for (const other of this.all) other.extend()
+    if (suspicion.round > 1) for (const other of this.all) other.extend(suspicion.round)
     this.onFinding(now)
   }
 

@@ -107,11 +107,19 @@ export class Suspicion {
     this.isCorroborated ||= this.pings - firstAt >= ROUNDS_TO_CORROBORATE
   }
 
-  /** Gives a silent subject half the time again, a bounded number of times. */
-  extend(): void {
-    if (!this.isLongSilent || this.round < ROUNDS / 2 + ROUNDS_TO_DOUBT || this.extensions === MAX_EXTENSIONS) return
+  /**
+   * Another member has answered only after that many rounds. So the machine is slow, or the network is lossy or has just
+   * mended, and this subject gets more time too, a bounded number of times.
+   */
+  extend(lateByRounds: number): void {
+    const isRefused = this.port === 'refused'
+    const [tolerated, backTo] = isRefused ? [1, 0] : [ROUNDS_TO_DOUBT, ROUNDS / 2]
+    const isWorthIt = lateByRounds > tolerated && this.round >= backTo + (isRefused ? 2 : ROUNDS_TO_DOUBT)
+    if (!isWorthIt || this.certainty || this.extensions === MAX_EXTENSIONS) return
     this.extensions++
-    this.round = ROUNDS / 2
+    this.round = backTo
+    // A firewall may have refused, and be gone by now.
+    if (isRefused) this.portProbeAt = this.pings
   }
 
   sight(now: number, successor: Sighting): void {

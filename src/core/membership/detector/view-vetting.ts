@@ -8,6 +8,7 @@ import type {Context} from '../context.js'
 import {levelOf} from '../view/release.js'
 import {isConvicted, type View} from '../view/view.js'
 import type {ViewStore} from '../view/view-store.js'
+import type {FailureDetector} from './failure-detector.js'
 import {ROUNDS, ROUNDS_TO_DOUBT} from './suspicion.js'
 
 const SILENT_ROUNDS = ROUNDS / 2
@@ -49,6 +50,7 @@ export class ViewVetting implements Tickable {
   constructor(
     private readonly context: Context,
     private readonly store: ViewStore,
+    private readonly detector: FailureDetector,
   ) {
     const noCallers = (): RecentMap<Instance, Call> => new RecentMap(10 * context.timing.checkMs, MAX_CALLERS)
     this.calls = noCallers()
@@ -75,9 +77,9 @@ export class ViewVetting implements Tickable {
     const {checkMs} = this.context.timing
     const leader = view.leader!
     const isNext = view.stamp.number === this.store.view.stamp.number + 1
-    if (isNext && this.heardRollCall(now, leader)) return true
     const accused = this.accusedIn(view)
     if (accused.length === 0) return true
+    if (isNext && this.heardRollCall(now, leader, accused[0]!.changedAtMs)) return true
 
     const offer = {offeredAtMs: now, offerAgain, leader, accused}
     if (!this.held || now > this.held.offeredAtMs + 3 * checkMs) {
@@ -112,23 +114,25 @@ export class ViewVetting implements Tickable {
     return this.roundAtMs
   }
 
-  /** The first few that are alive in this member's view and convicted in that one. */
+  /** The first few that are alive in this member's view and convicted in that one, and on which it has no verdict of its own. */
   private accusedIn(view: View): MemberEntry[] {
     const accused: MemberEntry[] = []
     for (const {name, instance} of this.store.view.alive) {
       const entry = view.entries.get(name)
-      if (entry?.instance === instance && isConvicted(entry)) accused.push(entry)
+      if (entry?.instance === instance && isConvicted(entry) && !this.detector.of(instance)?.verdict)
+        accused.push(entry)
     }
     return accused.slice(0, MAX_PINGED)
   }
 
-  private heardRollCall(now: number, leader: MemberEntry): boolean {
+  private heardRollCall(now: number, leader: MemberEntry, convictedAtMs: number): boolean {
     const {timing, health} = this.context
     const call = this.calls.get(now, leader.instance)
     if (!call || levelOf(leader) === FIRST_LEVEL) return false
     // A leader that had to ask again and again was not hearing the answers.
     const wasHeard = call.pings <= ROUNDS_TO_DOUBT * this.store.self.adapters.length
-    return wasHeard && now < call.atMs + CHECKS_PER_ROLL_CALL * timing.checkMs * health.slowness
+    const leadMs = convictedAtMs - this.store.ringTime(call.atMs)
+    return wasHeard && leadMs >= 0 && leadMs < CHECKS_PER_ROLL_CALL * timing.checkMs * health.slowness
   }
 
   private onAnswer(now: number, held: HeldView, instance: Instance): void {

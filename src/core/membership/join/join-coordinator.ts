@@ -11,7 +11,7 @@ import type {Source, Target} from '../transport/transport.js'
 import {isPresent, retires, View} from '../view/view.js'
 import type {ViewBuilder} from '../view/view-builder.js'
 import type {ViewStore} from '../view/view-store.js'
-import {type Inquire, mergeEntry, shifted} from './merge.js'
+import {type Inquire, mergeEntry, shifted, withEvidence} from './merge.js'
 import {freeName} from './numbered-names.js'
 import {nameTaken, RING_FULL, superseded} from './rejections.js'
 
@@ -117,7 +117,11 @@ export class JoinCoordinator {
     const sponsorOf = ({instance}: MemberEntry): Source | undefined =>
       ring?.isAlive(instance) ? request.from : undefined
     const inquire: Inquire = (entry) => this.detector.evidence(now, entry, request.atMs, sponsorOf(entry))
-    const merged = entries.map((theirs) => mergeEntry(builder.get(theirs.name), theirs, inquire, builder.atMs))
+    const merged = entries.map((given) => {
+      const ours = builder.get(given.name)
+      const theirs = verifyFailure(ours, given, inquire, builder.atMs)
+      return theirs && mergeEntry(ours, theirs, inquire, builder.atMs)
+    })
     if (!merged.every((entry) => entry !== undefined)) return 'waiting'
 
     const fate = merged.find(({name}) => name === self.name)!
@@ -160,4 +164,19 @@ export class JoinCoordinator {
       return {...entry, detectedBy: sighting.detectedBy, witness: sighting.witness}
     return {...entry, detectedBy: byMerge ? 'merge' : 'proclaim', witness: null}
   }
+}
+
+/** A run that is new to this ring would be reported as failed on the other's word alone. Undefined while it is probed. */
+function verifyFailure(
+  ours: MemberEntry | undefined,
+  theirs: MemberEntry,
+  inquire: Inquire,
+  atMs: number,
+): MemberEntry | undefined {
+  const isNewRun = ours !== undefined && ours.instance !== theirs.instance
+  const isRetired = retires(ours, theirs.instance) || retires(theirs, theirs.instance)
+  if (theirs.state !== 'failed' || !isNewRun || isRetired) return theirs
+  const evidence = inquire(theirs)
+  if (!evidence) return undefined
+  return evidence === 'alive' ? withEvidence(theirs, evidence, atMs) : theirs
 }

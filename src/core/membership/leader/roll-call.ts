@@ -31,7 +31,7 @@ export class RollCall {
       const calledBefore = this.called.size
       this.call(now, store.view.alive)
       // Newcomers may mean that the network has just mended.
-      if (this.called.size > calledBefore) for (const instance of missing) detector.of(instance)?.extend()
+      if (this.called.size > calledBefore) for (const instance of missing) detector.of(instance)?.extend(Infinity)
     }
     if (missing.size === 0) {
       const hasSuspect = [...detector.all].some(

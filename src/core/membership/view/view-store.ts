@@ -147,13 +147,7 @@ export class ViewStore {
   /** A conviction that is over by the time this member hears of it may never have been true from here, so it is skipped. */
   private isOverturned({entries}: Delta, latest: View): boolean {
     const {instance: own} = this.context
-    return entries.some(
-      (entry) =>
-        entry.instance !== own &&
-        isConvicted(entry) &&
-        this.view.isAlive(entry.instance) &&
-        latest.isAlive(entry.instance),
-    )
+    return entries.some((entry) => entry.instance !== own && isConvicted(entry) && latest.isAlive(entry.instance))
   }
 
   private onSnapshot(now: number, snapshot: Snapshot): void {

@@ -1,0 +1,143 @@
+import {expect, test} from 'vitest'
+
+import {CHANGES} from '../../../src/core/wire/messages/ring.js'
+import {clearEvents, expectStory, ringOf, settle, story} from './support.js'
+
+const hostsOf = (members) => members.map(({host}) => host)
+const alarms = (member) => story(member).filter((line) => /^(failed|stalled)/.test(line))
+const accusedBy = (observers) => [...new Set(observers.flatMap(alarms).map((line) => line.split(' ')[1]))].sort()
+
+/** Sends the view that a member issues when it convicts another with no roll call. */
+function convictAtOnce(issuer, {name}) {
+  issuer.act((now, {ring: {store, transport}}) => {
+    const {stamp, broker, entries} = store.view
+    const clockMs = store.ringTime(now)
+    const entry = {...entries.get(name), state: 'failed', cause: 'unreachable', revision: 1, changedAtMs: clockMs}
+    const next = {...stamp, number: stamp.number + 1}
+    const delta = {base: stamp, stamp: next, broker, entries: [entry], removed: []}
+    store.issue(now, delta)
+    transport.multicast(CHANGES, {stamp: next, clockMs, deltas: [delta]})
+  })
+}
+
+/** A ring whose leader, a, passes for release 0.1.0. */
+function ringUnderOldLeader() {
+  const net = ringOf('abcde', {sealed: false})
+  for (const {role} of net.fleet.members) role.ring.store.view.leader.bulletin.edition = 0
+  net.a.role.ring.report.bulletin = net.a.role.ring.store.self.bulletin
+  return net
+}
+
+test.each([...'abcde'].flatMap((name) => ['drop', 'reject'].map((policy) => [name, policy])))(
+  'when %s goes deaf (%s), it alone fails, and it recovers',
+  (name, policy) => {
+    const {fleet, world, links, [name]: deaf} = ringOf('abcde', {sealed: false})
+    const healthy = fleet.members.filter((member) => member !== deaf)
+    const mend = links.deafen([deaf.host], policy)
+    world.runFor(15_000)
+    expect(fleet.agree(healthy)).toBe(true)
+    mend()
+    settle(fleet)
+    expect(accusedBy(healthy)).toEqual([name])
+  },
+)
+
+test.each(['drop', 'reject'])('a deaf pair that holds the leader convinces nobody else (%s)', (policy) => {
+  for (let deafMs = 1000; deafMs < 5000; deafMs += 400) {
+    const {fleet, world, links, a, b, c, d, e} = ringOf('abcde', {seed: deafMs, sealed: false})
+    const mend = links.deafen(hostsOf([a, b]), policy)
+    world.runFor(deafMs)
+    mend()
+    world.runFor(3000)
+    settle(fleet)
+    expect(['a', 'b'], `deaf for ${deafMs} ms`).toEqual(expect.arrayContaining(accusedBy([c, d, e])))
+  }
+})
+
+test.each(['drop', 'reject'])('members that go deaf together do not report each other afterwards (%s)', (policy) => {
+  for (let deafMs = 1000; deafMs < 3400; deafMs += 200) {
+    const {fleet, world, links, c, d, e} = ringOf('abcde', {seed: deafMs, sealed: false})
+    const mend = links.deafen(hostsOf([c, d, e]), policy)
+    world.runFor(deafMs)
+    mend()
+    world.runFor(3000)
+    settle(fleet)
+    expect(['a', 'b'], `deaf for ${deafMs} ms`).toEqual(expect.arrayContaining(accusedBy([c, d, e])))
+  }
+})
+
+test('a deaf leader does not convince a newcomer that it admitted on an old JOIN', () => {
+  const {world, links, a, b, c, d} = ringOf('abcd', {sealed: false})
+  links.partition([d.host])
+  d.restart({hosts: [world.newHost()]})
+  world.runFor(20)
+  links.deafen([a.host])
+  world.runFor(15_000)
+  expect(accusedBy([b, c, d]).filter((name) => name !== 'a' && name !== 'd')).toEqual([])
+})
+
+test('the word of a deaf leader of release 0.1.0 is not taken', () => {
+  const {world, links, a, b, c, d, e} = ringUnderOldLeader()
+  links.deafen([a.host])
+  convictAtOnce(a, e)
+  world.runFor(15_000)
+  expect(accusedBy([b, c, d, e])).toEqual(['a'])
+})
+
+test('the word of a leader of release 0.1.0 that answers is taken at once', () => {
+  const {world, a, b, c, d, e} = ringUnderOldLeader()
+  e.crash()
+  convictAtOnce(a, e)
+  world.runFor(10)
+  expectStory([b, c, d], ['failed e unreachable'])
+})
+
+test('a member that missed the roll call believes a conviction once it cannot reach the accused itself', () => {
+  const {world, links, a, b, c, d} = ringOf('abcd', {sealed: false})
+  links.partition([d.host])
+  convictAtOnce(a, d)
+  world.runFor(400)
+  expectStory([b, c], [])
+  world.runFor(200)
+  expectStory([b, c], ['failed d unreachable'])
+})
+
+test('a view is held back for 10 s at most, since a frozen one would hide later failures', () => {
+  const {world, links, a, b, c, d} = ringOf('abcd', {sealed: false})
+  links.cut({from: d.host, to: a.host})
+  convictAtOnce(a, d)
+  world.runFor(9000)
+  expectStory([b, c], [])
+  world.runFor(3000)
+  expectStory([b, c], ['failed d unreachable'])
+})
+
+test('a merge does not convict a member that only the merging leader cannot reach', () => {
+  const {fleet, world, links, a, d, e} = ringOf('abcde', {sealed: false})
+  const mend = links.partition(hostsOf([d, e]))
+  world.runFor(8000)
+  clearEvents(fleet)
+  links.cut({from: e.host, to: a.host})
+  mend()
+  settle(fleet)
+  expect(accusedBy(fleet.members)).toEqual([])
+})
+
+test('a merge does not take over the failure of a new run that answers', () => {
+  const {fleet, world, links, a, b, c, d, e} = ringOf('abcde', {sealed: false})
+  const mend = links.partition(hostsOf([d, e]))
+  e.restart()
+  world.runFor(8000)
+  // e answers pings, but cannot ask to come back.
+  links.addRule(({from, kind, message}) =>
+    from === e.host && (kind === 'tcp' || message.type.name !== 'PONG') ? 'drop' : undefined,
+  )
+  links.cut({from: e.host, to: d.host})
+  world.runFor(8000)
+  expect(d.role.departed().map(({name}) => name)).toContain('e')
+  clearEvents(fleet)
+  mend()
+  world.runFor(8000)
+  for (const member of [a, b, c]) expect(story(member)).toContain('restarted e')
+  expect(accusedBy([a, b, c])).toEqual([])
+})
