@@ -1,7 +1,7 @@
 // The public library. Every name here is kept for good, so commands import what else they need from src/runtime.
 export {type Failure, MusterError} from './core/errors.js'
 export type {Gap} from './core/delivery/consumer.js'
-export type {Completion, DeliveryStatus, Missing, Outcome, Portion, Receipt} from './core/delivery/receipt.js'
+export type {Completion, DeliveryStatus, Missing, Outcome, Portion, Receipt, Skipped} from './core/delivery/receipt.js'
 export type {PublishProgress} from './core/delivery/api.js'
 export type {Message, SavedFile} from './runtime/delivery/subscriber/inbox.js'
 export {type Content, publish, type PublishOptions} from './runtime/delivery/publisher/publish.js'
@@ -16,5 +16,20 @@ export type {DepartedMember, ListedMember, MembersReport, MissingMember} from '.
 export {type MemberProbe, probeMember, type ProbeMemberOptions} from './runtime/operations/probe-member.js'
 export type {ClusterOptions} from './runtime/setup.js'
 export {getTopic, setTopic, type TopicDetails, type TopicOptions} from './runtime/operations/topic-admin.js'
+export type {Choice} from './core/client/choice.js'
+export type {OrderReport} from './core/client/host-orders.js'
+export type {HostState, HostStatus, ServiceStatus} from './core/client/verdicts/hosts.js'
+export {
+  drain,
+  type DrainOptions,
+  type HostsOptions,
+  retire,
+  status,
+  type StatusOptions,
+  type StatusReport,
+  undrain,
+} from './runtime/operations/hosts.js'
+export {type HostConfig, serve, type ServeOptions, type ServingHost, type TopicHandlers} from './runtime/roles/serve.js'
+export type {ServiceOptions} from './runtime/services/service-options.js'
 export {startBroker} from './runtime/roles/broker.js'
 export {probe, type ProbeOptions, type ProbeReport} from './runtime/operations/probe.js'

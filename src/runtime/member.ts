@@ -1,6 +1,8 @@
 import {hostname} from 'node:os'
 import {setTimeout as sleep} from 'node:timers/promises'
+import {isDeepStrictEqual} from 'node:util'
 
+import {MusterError} from '../core/errors.js'
 import {withFaults} from '../core/faults/faulty-network.js'
 import type {AgentSettings} from '../core/membership/agent-settings.js'
 import type {Membership} from '../core/membership/api.js'
@@ -11,6 +13,7 @@ import type {InjectedRestart, Leaver, Lifecycle} from '../core/node/lifecycle.js
 import {type AssembledMember, attachMember} from '../core/roles/member.js'
 import {hostOf} from '../core/wire/address.js'
 import type {Role} from '../core/wire/fields.js'
+import {requireLevel} from '../core/wire/levels.js'
 import type {Summary} from '../core/wire/messages/topic-admin.js'
 import {hostFacts} from './doctor/host-facts.js'
 import {type ClusterEvent, toClusterEvent} from './event-record.js'
@@ -20,6 +23,8 @@ import type {MetricsServer} from './metrics/server.js'
 import {awaitInterfaces} from './net/interface-watch.js'
 import {OUT_OF_DESCRIPTORS, watchDescriptors} from './process/descriptor-watch.js'
 import {type ClusterOptions, type ListenOptions, resolveSetup, type Setup} from './setup.js'
+
+const LIVE_TAGS_LEVEL = 2
 
 export interface Ready {
   readonly name: string
@@ -50,6 +55,8 @@ export interface Member extends Ready {
   leave(): Promise<void>
   /** Rereads the key file. If that fails, the keys in use stay. */
   reloadKeys(): Promise<void>
+  /** Replaces all its tags. The cluster reports `tags-changed`, and no restart. */
+  setTags(tags: Readonly<Record<string, string>>): Promise<void>
 }
 
 /** What a role is given for each run. */
@@ -62,6 +69,7 @@ export interface RunContext {
   readonly lifecycle: Lifecycle
   /** The name before any number is appended to it. */
   readonly wantedName: string
+  readonly tags: Readonly<Record<string, string>>
 }
 
 export interface MemberPlan<Parts extends Leaver> {
@@ -69,7 +77,11 @@ export interface MemberPlan<Parts extends Leaver> {
   /** The default name is the host's, then a slash and this. */
   readonly nameSuffix?: string
   readonly topics?: readonly string[]
+  /** What may differ from one run to the next. */
+  settings?(): Partial<AgentSettings>
   attach(context: RunContext): Parts
+  /** For a role that advertises its tags itself. */
+  setTags?(parts: Parts, now: number, tags: Readonly<Record<string, string>>): void
   /** The topics that it serves, for the metrics. */
   summaries?(parts: Parts, now: number): readonly Summary[]
 }
@@ -117,6 +129,7 @@ export async function runMember<Parts extends Leaver>(
 export class RunningMember<Parts extends Leaver = Leaver> implements Member {
   readonly closed: Promise<void>
   run!: MemberRun<Parts>
+  tags: Readonly<Record<string, string>>
   private end!: (error?: unknown) => void
   private readonly ending = new AbortController()
   private isReborn = false
@@ -129,6 +142,7 @@ export class RunningMember<Parts extends Leaver = Leaver> implements Member {
     private readonly plan: MemberPlan<Parts>,
     private readonly metrics?: MetricsServer,
   ) {
+    this.tags = settings.tags
     this.closed = new Promise((resolve, reject) => (this.end = (error) => (error ? reject(error) : resolve())))
     const leave = (): void => void this.leave().catch(() => {})
     const release = (): void => {
@@ -178,6 +192,38 @@ export class RunningMember<Parts extends Leaver = Leaver> implements Member {
     this.run.host.act((now) => this.run.membership.advertise(now, {keys: keyring.fingerprints()}))
   }
 
+  async setTags(tags: Readonly<Record<string, string>>): Promise<void> {
+    if (isDeepStrictEqual({...tags}, {...this.tags})) return
+    await this.change((now, {membership, parts}) => {
+      this.checkTagChange(tags)
+      this.tags = {...tags}
+      if (this.plan.setTags) this.plan.setTags(parts, now, this.tags)
+      else membership.advertise(now, {tags: this.tags})
+    })
+  }
+
+  /** Only a leader that knows of changed tags passes them on. */
+  checkTagChange(tags: Readonly<Record<string, string>>): void {
+    checkTags(tags)
+    const leader = this.run.membership.leader()
+    if (leader && !isDeepStrictEqual({...tags}, {...this.tags}))
+      requireLevel('Changing tags', LIVE_TAGS_LEVEL, [leader])
+  }
+
+  /** Acts on the present run. A MusterError rejects, where a throw in `Host.act` would stop the run. */
+  change(action: (now: number, run: MemberRun<Parts>) => void): Promise<void> {
+    const {run} = this
+    return run.host.perform((now, done) => {
+      try {
+        action(now, run)
+        done(now, undefined)
+      } catch (error) {
+        if (!(error instanceof MusterError)) throw error
+        done(now, error)
+      }
+    })
+  }
+
   async start(name: string, port: number | undefined, injectedRestart?: InjectedRestart): Promise<void> {
     const {options, settings} = this
     let early: ClusterEvent[] | undefined = []
@@ -203,12 +249,20 @@ export class RunningMember<Parts extends Leaver = Leaver> implements Member {
         done(at, undefined)
       }
       const member = attachMember(endpoint, now, {
-        settings: {...settings, nameIsDefault, injectedRestart},
+        settings: {...settings, ...this.plan.settings?.(), tags: this.tags, nameIsDefault, injectedRestart},
         lifecycle: this.lifecycleOf(host),
         facts: hostFacts(host),
         attach: (membership, lifecycle) => {
           membership.onChange((at) => announce(at, membership))
-          return this.plan.attach({host, endpoint, now, membership, lifecycle, wantedName: this.wantedName})
+          return this.plan.attach({
+            host,
+            endpoint,
+            now,
+            membership,
+            lifecycle,
+            wantedName: this.wantedName,
+            tags: this.tags,
+          })
         },
       })
       const {membership, parts} = member

@@ -14,7 +14,9 @@ test("without a terminal the demo runs the tour, whatever the user's own setting
   cluster.write('config/muster/config.toml', 'interface = "no-such-interface"')
   const {code, stdout, stderr} = await cluster.run(['demo'], {env: {MUSTER_PEER: 'localhost:1', TMPDIR: cluster.dir}})
   expect({code, stderr}).toEqual({code: 0, stderr: ''})
-  expect(stdout).toMatch(/\$ muster members.*reached 3 of 3.*\$ muster probe.*restarted +web-2.*web-3 +absent/s)
+  expect(stdout).toMatch(
+    /\$ muster members.*reached 3 of 3.*\$ muster probe.*restarted +web-2.*postgres failing on db-1.*1 service passing.*web-3 +absent/s,
+  )
   expect(readdirSync(cluster.dir).filter((name) => name !== 'cache')).toEqual(['config'])
 })
 

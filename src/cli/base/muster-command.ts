@@ -5,6 +5,7 @@ import type {ClusterOptions} from '../../runtime/setup.js'
 import {stabilize} from '../../ui/stable.js'
 import type {Display} from '../../ui/table.js'
 import {formatFailure, toJson, wantsColour} from '../../ui/text.js'
+import type {Config} from '../config/config-file.js'
 import {fillInFlags, type Layering} from '../config/layers.js'
 import {EXIT, type ExitStatus, failureOutput, formatAskedFor} from '../failure.js'
 import {type clusterFlags, clusterOptions} from '../flags/flags.js'
@@ -24,6 +25,8 @@ type Parsed = Record<string, unknown>
 export abstract class MusterCommand extends Command {
   /** Flags whose key in the config file means something else, such as a member's `tag`. */
   protected readonly notFromConfig: readonly string[] = []
+  /** The config files, once the flags are parsed. */
+  protected settings: Config | undefined
   protected output: OutputFlags = {}
 
   protected override async init(): Promise<unknown> {
@@ -36,7 +39,7 @@ export abstract class MusterCommand extends Command {
   ): Promise<Interfaces.ParserOutput<F, B, A>> {
     const parsed = await super.parse(input)
     this.output = parsed.flags
-    await fillInFlags({
+    this.settings = await fillInFlags({
       command: this,
       definitions: input.flags as Layering['definitions'],
       flags: parsed.flags,

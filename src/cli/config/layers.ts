@@ -1,12 +1,22 @@
 // Variables and the config file fill in the flags that were not given. They go through each flag's own parser, so the
 // flags are the one schema.
+import {dirname, join} from 'node:path'
+
 import type {Command, Interfaces} from '@oclif/core'
 
 import {type Failure, MusterError} from '../../core/errors.js'
 import {splitNames} from '../../core/name-ranges.js'
 import {splitList} from '../../runtime/expect.js'
 import {findConfigFile} from '../../runtime/fs/paths.js'
-import {besideConfig, type ConfigFile, readConfigFile} from './config-file.js'
+import {
+  besideConfig,
+  type Config,
+  type ConfigFile,
+  DROP_IN_FOLDER,
+  readConfig,
+  refuseUnknownKey,
+  type Section,
+} from './config-file.js'
 import {misreadings} from './misreadings.js'
 
 const VARIABLES = ['cluster', 'interface', 'multicast', 'peer', 'key-file', 'config', 'advertise']
@@ -23,7 +33,11 @@ export interface Layering {
   warn(warning: Failure): void
 }
 
-export async function fillInFlags(layering: Layering): Promise<void> {
+/** What chooses hosts or says what to do is never a standing setting. */
+const NEVER_CONFIGURED = ['config', 'check-config', 'to', 'except', 'reason']
+
+/** Returns the config, if there is any. */
+export async function fillInFlags(layering: Layering): Promise<Config | undefined> {
   const {command, definitions, flags, notFromConfig, warn} = layering
   const fromVariables = VARIABLES.flatMap((name): Setting[] => {
     const source = `MUSTER_${name.toUpperCase().replace('-', '_')}`
@@ -32,26 +46,51 @@ export async function fillInFlags(layering: Layering): Promise<void> {
   })
   await applyLayer(layering, fromVariables)
 
-  if (!definitions.config) return
+  if (!definitions.config) return undefined
   const path = (flags.config as string | undefined) ?? findConfigFile('config.toml', warn)
-  if (path === undefined) return
+  const dropIns = path === undefined ? findConfigFile(DROP_IN_FOLDER) : join(dirname(path), DROP_IN_FOLDER)
+  if (dropIns === undefined) return undefined
   const known = new Set(
     command.config.commands
       .filter(({flags: theirs}) => theirs.config)
       .flatMap(({flags: theirs}) => Object.keys(theirs)),
   )
-  known.delete('config')
-  const file = await readConfigFile(path, known)
-  misreadings(file, known).forEach(warn)
-  const fromFile = Object.entries(file.values)
-    .filter(([name]) => !notFromConfig.includes(name))
-    .map(([name, value]) => ({
-      name,
-      source: `${path}, key "${name}"`,
-      value: adapt(file, name, definitions[name], value),
-    }))
-  await applyLayer(layering, fromFile)
+  for (const name of NEVER_CONFIGURED) known.delete(name)
+  const config = await readConfig(path, dropIns, known)
+  for (const file of config.files) misreadings(file, known).forEach(warn)
+  const fromFiles = config.files
+    .flatMap((file) => settingsIn(file, file.path, file.values, definitions))
+    .filter(({name}) => !notFromConfig.includes(name))
+  await applyLayer(layering, fromFiles)
   flags.config = path
+  return config
+}
+
+/** A section's keys go through flags' parsers too. */
+export async function parseSection(
+  command: Command,
+  section: Section,
+  definitions: Layering['definitions'],
+): Promise<Record<string, unknown>> {
+  const {file, label, values} = section
+  const where = `${file.path}, ${label}`
+  await refuseUnknownKey(where, values, new Set(Object.keys(definitions)), section)
+  const flags = {}
+  await applyLayer({command, definitions, flags, given: new Set()}, settingsIn(file, where, values, definitions))
+  return flags
+}
+
+function settingsIn(
+  file: ConfigFile,
+  where: string,
+  values: ConfigFile['values'],
+  definitions: Layering['definitions'],
+): Setting[] {
+  return Object.entries(values).map(([name, value]) => ({
+    name,
+    source: `${where}, key "${name}"`,
+    value: adapt(file, name, definitions[name], value),
+  }))
 }
 
 interface Setting {
@@ -66,6 +105,7 @@ function takesMany(flag: Flag | undefined): boolean {
 
 /** Turns what is natural in TOML into what the flag takes. */
 function adapt(file: ConfigFile, name: string, flag: Flag | undefined, value: unknown): unknown {
+  if (name === 'broker' && typeof value === 'boolean') return String(value)
   if (name === 'multicast' && value === false) return 'off'
   if (name === 'tag' && typeof value === 'object' && !Array.isArray(value)) {
     return Object.entries(value ?? {}).map(([key, text]) => (typeof text === 'object' ? text : `${key}=${text}`))
@@ -79,7 +119,10 @@ function adapt(file: ConfigFile, name: string, flag: Flag | undefined, value: un
   return flag?.type === 'option' && ['PATH', 'DIR'].includes(String(flag.helpValue)) ? besideConfig(file, value) : value
 }
 
-async function applyLayer({command, definitions, flags, given}: Layering, settings: readonly Setting[]): Promise<void> {
+async function applyLayer(
+  {command, definitions, flags, given}: Omit<Layering, 'notFromConfig' | 'warn'>,
+  settings: readonly Setting[],
+): Promise<void> {
   const excludes = (a: string, b: string): boolean => definitions[a]?.exclusive?.includes(b) ?? false
   const rivalIn = (names: Iterable<string>, name: string): string | undefined =>
     [...names].find((other) => excludes(name, other) || excludes(other, name))
@@ -88,14 +131,18 @@ async function applyLayer({command, definitions, flags, given}: Layering, settin
     const flag = definitions[name]
     if (!flag || given.has(name) || rivalIn(given, name)) continue
     try {
-      flags[name] = await parseSetting(command, flag, value)
+      const parsed = await parseSetting(command, flag, value)
+      // Only tags can come from several files.
+      flags[name] = applied.includes(name) ? [flags[name], parsed].flat() : parsed
       if (flags[name] === false) continue
       const rival = rivalIn(applied, name)
       if (rival) throw new MusterError('BAD_CONFIG', `It contradicts "${rival}".`, ['Keep one of the two.'])
       applied.push(name)
     } catch (error) {
-      const {message, suggestions = [`See \`muster ${command.id?.replace(':', ' ')} --help\` for --${name}.`]} =
-        error as Partial<MusterError>
+      // A service's keys are no flags.
+      const help = `\`muster ${command.id?.replace(':', ' ')} --help\` for --${name}`
+      const remedy = `See ${name in (command.constructor as typeof Command).flags ? help : 'docs/hosts.md'}.`
+      const {message, suggestions = [remedy]} = error as Partial<MusterError>
       throw new MusterError('BAD_CONFIG', `${source}: ${message}`, suggestions, {cause: error})
     }
   }

@@ -70,6 +70,11 @@ export class RingMembership implements Membership, Leaver {
     return {...memberList(now, this.ring.store, null), isolation: this.isolation.describe(now)}
   }
 
+  leader(): Peer | undefined {
+    const {leader} = this.ring.store.view
+    return leader && this.member(leader.name)
+  }
+
   level(): number {
     return (this.digest.level ??= lowestLevel(this.members()))
   }

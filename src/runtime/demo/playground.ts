@@ -2,7 +2,7 @@ import {setTimeout as sleep} from 'node:timers/promises'
 
 import {MusterError} from '../../core/errors.js'
 import {openPublisher} from '../delivery/publisher/publisher.js'
-import type {Actor, Stage} from './stage.js'
+import {type Actor, serviceSection, type Stage} from './stage.js'
 
 const CAST = {
   broker: 'broker',
@@ -11,7 +11,7 @@ const CAST = {
   'web-3': 'subscribe deploys config --tag zone=west',
   'worker-1': 'subscribe jobs config --tag zone=east',
   'worker-2': 'subscribe jobs config --tag zone=west',
-  'db-1': 'agent --tag zone=west',
+  'db-1': 'serve --config db-1.toml --broker false --tag zone=west',
 }
 type Name = keyof typeof CAST
 
@@ -39,8 +39,14 @@ export async function runPlayground(stage: Stage, signal: AbortSignal): Promise<
     start(name)
   }
   const inject = (line: string): Promise<unknown> => stage.start(['inject', ...line.split(' ')]).exited
+  const breakDatabase = async (): Promise<void> => {
+    stage.write('postgres.broken', 'too many connections')
+    await pause(2 * OUTAGE_MS)
+    stage.remove('postgres.broken')
+  }
   const faults = [
     () => inject(`pause worker-1 --for ${OUTAGE_MS}ms`),
+    breakDatabase,
     () => inject('restart web-2'),
     () => inject('loss worker-2 --rate 20% --for 8s'),
     () => crash('web-3', OUTAGE_MS),
@@ -71,6 +77,7 @@ export async function runPlayground(stage: Stage, signal: AbortSignal): Promise<
     }
   }
 
+  stage.write('db-1.toml', `state-dir = "state"\n${serviceSection('postgres')}`)
   for (const name of Object.keys(CAST) as Name[]) start(name)
   await Promise.all([causeFaults(), ...Object.keys(TRAFFIC).map(sendTraffic)]).catch((error: unknown) => {
     if (!signal.aborted) throw error

@@ -9,6 +9,11 @@ import {Janitor} from '../process/janitor.js'
 import {Witness} from '../process/witness.js'
 import type {ClusterOptions} from '../setup.js'
 
+/** A service that is well until a file named after it appears. */
+export function serviceSection(name: string): string {
+  return `[service.${name}]\ncommand = "if cat ${name}.broken 2>/dev/null; then exit 2; fi"\ninterval = "500ms"\n`
+}
+
 const OUTPUT_KEPT = 64 * 1024
 
 /** One muster process, with the end of what it has printed. */
@@ -62,9 +67,22 @@ export class Stage {
     process.on('exit', this.cleanUp)
   }
 
+  /** Writes a file where the members run. */
+  write(file: string, content: string): void {
+    writeFileSync(join(this.folder, file), content)
+  }
+
+  remove(file: string): void {
+    rmSync(join(this.folder, file), {force: true})
+  }
+
   start(args: readonly string[]): Actor {
     const actor = new Actor(
-      spawn(process.execPath, [this.program, ...args], {env: this.env, stdio: ['ignore', 'pipe', 'pipe']}),
+      spawn(process.execPath, [this.program, ...args], {
+        cwd: this.folder,
+        env: this.env,
+        stdio: ['ignore', 'pipe', 'pipe'],
+      }),
     )
     this.actors.add(actor)
     // Nothing of a demo may outlive it, even if it is killed.

@@ -1,7 +1,7 @@
 import {setTimeout as sleep} from 'node:timers/promises'
 
 import {MusterError} from '../../core/errors.js'
-import type {Actor, Stage} from './stage.js'
+import {type Actor, serviceSection, type Stage} from './stage.js'
 
 const TOPIC = 'deploys'
 const SUBSCRIBERS = ['web-1', 'web-2', 'web-3']
@@ -68,6 +68,23 @@ export async function tour(stage: Stage, narrator: Narrator, signal: AbortSignal
   subscribe('web-2')
   await awaitOutput(broker, /restarted +web-2/)
   await run('events --type restarted')
+
+  narrator.heading('A host runs one daemon, which checks the services in its config.')
+  const config = `state-dir = "state"\n\n${serviceSection('postgres')}`
+  stage.write('db-1.toml', config)
+  narrator.command('cat db-1.toml')
+  narrator.output(config)
+  start('serve --name db-1 --config db-1.toml')
+  await run(`status --to db-1 ${WAIT}`)
+
+  narrator.heading('Its service fails, and `status` exits 1 until it recovers.')
+  narrator.command("echo 'too many connections' > postgres.broken")
+  stage.write('postgres.broken', 'too many connections')
+  await awaitOutput(broker, /service-failed +db-1/)
+  await run('status', 1)
+  narrator.command('rm postgres.broken')
+  stage.remove('postgres.broken')
+  await run(`status --to db-1 ${WAIT}`)
 
   narrator.heading('web-3 dies for good. The receipt says so, and the exit status is 1.')
   await kill(subscribers[2]!, 'web-3')

@@ -211,8 +211,10 @@ export class Datagrams {
       for (const {sender: remote, bytes, reads} of burst.take()) {
         if (remote.port !== last?.port || remote.address !== last.address) {
           const [address, adapter] = [`${remote.address}:${remote.port}`, adapterFor(remote.address)]
+          // A broker does write to its own subscriber, but never by the group.
+          const isEcho = group !== undefined && this.ownAddresses.has(address)
           // Port 0 cannot be answered: `send` would throw.
-          const isIgnored = adapter === undefined || remote.port === 0 || this.ownAddresses.has(address)
+          const isIgnored = adapter === undefined || remote.port === 0 || isEcho
           arrival = isIgnored ? undefined : {address, adapter, group}
           if (arrival) this.senders[arrival.adapter]!.heard(now, remote.address)
           last = remote

@@ -57,7 +57,7 @@ export class HostFleet {
     return Object.values(this.hosts).filter(({alive}) => alive)
   }
 
-  add(name, {broker = 'auto', topics = ['t'], tags = {}, services = [], ...spec} = {}) {
+  add(name, {broker = 'auto', topics = ['t'], tags = {}, services = [], keepsDisk = true, ...spec} = {}) {
     const {world} = this
     const config = {broker, topics, tags, services}
     const disks = {records: newDisk(world), settings: newDisk(world)}
@@ -79,8 +79,7 @@ export class HostFleet {
           ...config,
           consumer,
           services: config.services.map((service) => service.specFor(later)),
-          store: disks.settings.storeFor(act),
-          recordStore: disks.records.storeFor(act),
+          ...(keepsDisk && {store: disks.settings.storeFor(act), recordStore: disks.records.storeFor(act)}),
         }),
       )
     })

@@ -124,6 +124,10 @@ export class Inbox implements Consumer {
     })
   }
 
+  get isEmpty(): boolean {
+    return !this.serving && this.drafts.size === 0
+  }
+
   isWorking(): boolean {
     return performance.now() < this.syncTrustedUntilMs || this.settings.recipient.isWorking()
   }

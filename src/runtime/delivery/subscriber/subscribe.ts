@@ -51,7 +51,7 @@ export function gapWarning({topic, from, to}: Gap): {code: string; message: stri
   }
 }
 
-function callbacks({onMessage = takeNoMessages, onFile, onGap, onWarning}: SubscribeOptions): InboxListener {
+export function callbacks({onMessage = takeNoMessages, onFile, onGap, onWarning}: SubscribeOptions): InboxListener {
   return {
     message: (message) => attempt(() => onMessage(message)),
     file: (file) => attempt(() => onFile?.(file)),

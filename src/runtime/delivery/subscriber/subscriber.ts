@@ -21,6 +21,11 @@ export interface SubscriberOptions extends MemberOptions {
   readonly onSubscribed?: (topic: string) => void
 }
 
+export interface FolderOptions extends Pick<SubscriberOptions, 'saveTo' | 'mode'> {
+  /** Without `saveTo`, files are taken all the same, and removed once the recipient has had them. */
+  readonly scratch?: boolean
+}
+
 export interface Subscribing {
   readonly member: RunningMember
   /** Settles like `member.closed`, once no unfinished file is left either. */
@@ -32,10 +37,7 @@ export interface Subscribing {
 export async function startSubscriber(
   topics: readonly string[],
   recipient: InboxListener,
-  options: SubscriberOptions & {
-    /** Without `saveTo`, files are taken all the same, and removed once the recipient has had them. */
-    readonly scratch?: boolean
-  },
+  options: SubscriberOptions & FolderOptions,
 ): Promise<Subscribing> {
   const {count = Infinity, keepConnection} = options
   checkTopics(topics)
@@ -81,7 +83,9 @@ export async function startSubscriber(
   return {member, closed, quota: settings.quota}
 }
 
-async function openFolder(options: SubscriberOptions & {readonly scratch?: boolean}): Promise<SaveFolder | undefined> {
+export async function openFolder(
+  options: FolderOptions & Pick<SubscriberOptions, 'cluster'>,
+): Promise<SaveFolder | undefined> {
   const {saveTo, mode, scratch, cluster = 'default'} = options
   if (mode !== undefined && !(Number.isInteger(mode) && mode >= 0 && mode <= 0o777)) {
     throw new MusterError('BAD_USAGE', `${mode} is not a file mode.`, ['Write it in octal, from 0o000 to 0o777.'])
@@ -94,7 +98,7 @@ function shorten(topic: string): string {
   return topic.slice(0, new TextEncoder().encodeInto(topic, new Uint8Array(NAME_SUFFIX_BYTES)).read)
 }
 
-function refusalWarning(what: string, refusal: Refusal): MusterError {
+export function refusalWarning(what: string, refusal: Refusal): MusterError {
   const remedy = 'Its receipt names this subscriber as missing. Mend the cause and publish it again.'
   if (refusal.reason === 'write-failed') {
     return new MusterError('WRITE_FAILED', `${what} was not written: ${refusal.error}.`, [remedy])

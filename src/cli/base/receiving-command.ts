@@ -1,0 +1,38 @@
+import type {FolderOptions} from '../../runtime/delivery/subscriber/subscriber.js'
+import {DEFAULT_EXEC_TIMEOUT_MS, Handler} from '../../runtime/process/handler.js'
+import {printable} from '../../ui/text.js'
+import type {TopicFlags} from '../flags/topic-flags.js'
+import {SubscriberOutput} from '../subscriber-output.js'
+import {MemberCommand} from './member-command.js'
+
+/** What `subscribe` and `serve` share: a topic's flags say what becomes of its messages and files. */
+export abstract class ReceivingCommand extends MemberCommand {
+  protected override eventStream = 'stderr' as const
+  protected override readonly printsData = true
+
+  /** `onClosed`: stdout takes no more. */
+  protected outputFor(flags: TopicFlags, onClosed = (): void => {}): SubscriberOutput {
+    const {exec: command, 'exec-timeout': timeoutMs = DEFAULT_EXEC_TIMEOUT_MS} = flags
+    const {json} = this.output
+    const [stdout, stderr] = [this.streamOf('stdout'), this.streamOf('stderr')]
+    return new SubscriberOutput({
+      stdout,
+      handler: command ? new Handler({command, timeoutMs, stdout: json ? stderr : stdout, stderr}) : undefined,
+      isTerminal: Boolean(process.stdout.isTTY),
+      keepsFiles: flags['save-to'] !== undefined,
+      jsonLine: json ? (record) => this.jsonLine(record) : undefined,
+      note: (line) => this.print('stderr', line),
+      warn: (warning) => this.printWarning(warning),
+      onClosed,
+    })
+  }
+
+  protected folderOptions(flags: TopicFlags): FolderOptions {
+    return {saveTo: flags['save-to'], scratch: flags.exec !== undefined, mode: flags.mode}
+  }
+
+  protected printSubscribed(topic: string): void {
+    if (this.output.json) this.print('stdout', this.jsonLine({type: 'subscribed', topic}))
+    else this.print('stderr', `subscribed to ${printable(topic)}`)
+  }
+}

@@ -1,0 +1,110 @@
+import {isDeepStrictEqual} from 'node:util'
+
+import {Flags, type Interfaces} from '@oclif/core'
+
+import {memberFlags} from '../cli/base/member-command.js'
+import {ReceivingCommand} from '../cli/base/receiving-command.js'
+import {readHostSections} from '../cli/config/host-sections.js'
+import {EXIT} from '../cli/failure.js'
+import {tuneGarbageCollector} from '../cli/garbage-collector.js'
+import {MusterError} from '../core/errors.js'
+import {plural} from '../core/util/words.js'
+import {SystemdNotifier} from '../runtime/process/systemd.js'
+import {checkDefinition, type HostDefinition, RunningHost} from '../runtime/roles/host.js'
+import {printable} from '../ui/text.js'
+
+const LAST_WRITE_MS = 1000
+
+type ServeFlags = Interfaces.InferredFlags<typeof Serve.flags>
+
+interface Settings {
+  readonly flags: ServeFlags
+  readonly definition: HostDefinition
+  readonly keepConnection: boolean
+}
+
+export default class Serve extends ReceivingCommand {
+  static override summary = "Run this host's daemon: its services' checks, its topics and, when needed, a broker."
+  static override description = `Does all that the config file and conf.d/*.toml beside it list, as one member named after the host. Each [service.NAME] is checked, and each [topic.NAME] is subscribed to, with the flags of subscribe as its keys.
+
+The host stays in the inventory until it is retired, and counts as down whenever it is away and not drained. SIGHUP reloads keys, tags, services and topics; a bad file leaves the old settings in force.`
+  static override examples = [
+    '<%= config.bin %> serve',
+    '<%= config.bin %> serve --config /etc/muster/config.toml --check-config',
+    '<%= config.bin %> serve --interface eth0 --tag role=web',
+  ]
+  static override flags = {
+    broker: Flags.option({
+      options: ['auto', 'true', 'false'] as const,
+      summary: 'Whether to be a broker; auto takes the role when the cluster has fewer than two (default: auto).',
+    })(),
+    'check-config': Flags.boolean({summary: 'Only check the config files.'}),
+    ...memberFlags,
+  }
+
+  async run(): Promise<void> {
+    const first = await this.readSettings()
+    const {flags, definition, keepConnection} = first
+    if (flags['check-config']) return this.reportConfig(definition)
+
+    const systemd = new SystemdNotifier((warning) => this.printWarning(warning))
+    if (Object.keys(definition.topics).length > 0) tuneGarbageCollector()
+    let host: RunningHost | undefined
+    let reloading = Promise.resolve()
+    process.on('SIGHUP', () => (reloading = reloading.then(() => host && this.reload(host, first))))
+    await this.serve(flags, async (options) => {
+      const broker = flags.broker === undefined || flags.broker === 'auto' ? 'auto' : flags.broker === 'true'
+      const onSubscribed = (topic: string): void => this.printSubscribed(topic)
+      host = await RunningHost.start({...options, broker, keepConnection, onSubscribed}, definition)
+      systemd.ready()
+      return host.member
+    }).finally(() => setTimeout(() => process.exit(), LAST_WRITE_MS).unref())
+    await host?.closed
+  }
+
+  private async readSettings(): Promise<Settings> {
+    const {flags} = await this.parse(Serve)
+    const {services, topics} = await readHostSections(this, this.settings)
+    const handling = Object.entries(topics).map(([topic, topicFlags]) => {
+      const recipient = this.outputFor(topicFlags).recipient()
+      return [topic, {...this.folderOptions(topicFlags), recipient, definition: topicFlags}] as const
+    })
+    const definition = {tags: Object.fromEntries(flags.tag ?? []), services, topics: Object.fromEntries(handling)}
+    checkDefinition(definition)
+    return {flags, definition, keepConnection: Object.values(topics).some((topic) => topic['keep-connection'])}
+  }
+
+  private reportConfig(definition: HostDefinition): void {
+    const files = this.settings?.files.map(({path}) => path) ?? []
+    if (files.length === 0) {
+      throw new MusterError('BAD_CONFIG', 'There is no config file to check.', [
+        'Name one with --config, or write /etc/muster/config.toml.',
+      ])
+    }
+    const report = {files, services: Object.keys(definition.services), topics: Object.keys(definition.topics)}
+    this.respond(report, () => `${printable(files.join(', '))}: valid, with ${contentOf(definition)}.`, EXIT.yes)
+  }
+
+  private async reload(host: RunningHost, first: Settings): Promise<void> {
+    try {
+      const {flags, definition, keepConnection} = await this.readSettings()
+      await host.reload(definition)
+      const fixed = (Object.keys(Serve.flags) as (keyof ServeFlags)[]).filter((name) => name !== 'tag')
+      const waiting: string[] = fixed.filter((name) => !isDeepStrictEqual(flags[name], first.flags[name]))
+      if (keepConnection !== first.keepConnection) waiting.push('keep-connection')
+      if (waiting.length > 0) {
+        const message = `The change of ${waiting.join(', ')} is not in force: a reload takes keys, tags, services and topics.`
+        this.printWarning({code: 'RESTART_NEEDED', message, suggestions: ['Restart `muster serve`.']})
+      }
+      if (flags.json) this.print('stdout', this.jsonLine({type: 'reloaded'}))
+      else this.print('stderr', `Reloaded the config: ${contentOf(definition)}`)
+    } catch (error) {
+      if (!(error instanceof MusterError)) throw error
+      this.printWarning({...error.toJSON(), message: `${error.message} The settings in use stay.`})
+    }
+  }
+}
+
+function contentOf({services, topics}: HostDefinition): string {
+  return `${plural(Object.keys(services).length, 'service')} and ${plural(Object.keys(topics).length, 'topic')}`
+}

@@ -1,0 +1,162 @@
+import {isDeepStrictEqual} from 'node:util'
+
+import {MusterError} from '../../core/errors.js'
+import {attachHost, checkDuties, type HostParts, hostSettings} from '../../core/roles/host.js'
+import type {InboxListener, InboxSettings} from '../delivery/subscriber/inbox.js'
+import {type FolderOptions, openFolder, refusalWarning} from '../delivery/subscriber/subscriber.js'
+import {TopicInboxes} from '../delivery/subscriber/topic-inboxes.js'
+import {type MemberOptions, type RunContext, runMember, type RunningMember} from '../member.js'
+import {resolveService, type ServiceOptions} from '../services/service-options.js'
+import {ServiceSet} from '../services/service-set.js'
+import {openStores} from './stores.js'
+
+/** What a host does with one topic. */
+export interface TopicHandling extends FolderOptions {
+  readonly recipient: InboxListener
+  /** A reload leaves the topic undisturbed while this stays deeply equal. */
+  readonly definition: unknown
+}
+
+/** All that a reload replaces. */
+export interface HostDefinition {
+  readonly tags: Readonly<Record<string, string>>
+  readonly services: Readonly<Record<string, ServiceOptions>>
+  readonly topics: Readonly<Record<string, TopicHandling>>
+}
+
+export interface HostRoleOptions extends MemberOptions {
+  /** With `auto`, the default, it takes the role when the cluster has fewer than two brokers. */
+  readonly broker?: boolean | 'auto'
+  /** Keeps the TCP connection to the broker open, and answers polls over it. */
+  readonly keepConnection?: boolean
+  /** Whatever is published from now on is meant for this host too. */
+  readonly onSubscribed?: (topic: string) => void
+}
+
+type OpenTopics = ReadonlyMap<string, {readonly definition: unknown; readonly settings: InboxSettings}>
+
+/** Checks all that can be checked without touching the disk or the network. */
+export function checkDefinition({tags, services, topics}: HostDefinition): void {
+  checkDuties({tags, topics: Object.keys(topics), services: Object.keys(services).map((name) => ({name}))})
+  for (const [name, options] of Object.entries(services)) resolveService(name, options)
+}
+
+/** `serve`, through all its runs and reloads. */
+export class RunningHost {
+  member!: RunningMember<HostParts>
+  /** Settles like `member.closed`, once no unfinished file is left either. */
+  closed!: Promise<void>
+  private topics: OpenTopics = new Map()
+  private inboxes!: TopicInboxes
+  private services!: ServiceSet
+  private emptied: Promise<unknown> | undefined
+  private idle: Promise<void> | undefined
+  private reloading: Promise<unknown> = Promise.resolve()
+
+  private constructor(
+    private readonly options: HostRoleOptions,
+    private serviceOptions: HostDefinition['services'],
+  ) {}
+
+  /** Resolves once the member is ready, which may be before there is a broker. */
+  static async start(options: HostRoleOptions, definition: HostDefinition): Promise<RunningHost> {
+    const {broker = 'auto'} = options
+    if (broker !== 'auto' && typeof broker !== 'boolean') {
+      throw new MusterError('BAD_USAGE', `broker cannot be ${JSON.stringify(broker)}.`, ['Use "auto", true or false.'])
+    }
+    checkDefinition(definition)
+    const host = new RunningHost(options, definition.services)
+    host.topics = await host.openTopics(definition.topics)
+    const storesFor = await openStores(options)
+    const duties = (): Parameters<typeof hostSettings>[0] => ({
+      broker,
+      topics: [...host.topics.keys()],
+      services: Object.keys(host.serviceOptions).map((name) => ({name})),
+    })
+    host.member = await runMember<HostParts>(
+      {...options, tags: definition.tags},
+      {
+        role: hostSettings(duties()).role,
+        settings: () => hostSettings(duties()),
+        attach: (context) => host.attach(context, {broker, ...storesFor(context.host)}),
+        summaries: (parts, now) => parts.summaries(now),
+        setTags: (parts, now, tags) => parts.update(now, {tags}),
+      },
+    )
+    host.closed = host.member.closed.finally(() => host.emptied)
+    void host.closed
+      .catch(() => {})
+      .then(() => host.idle)
+      .then(() => host.inboxes.closeFolders())
+    return host
+  }
+
+  /** All of it takes effect, or none. What has not changed goes on undisturbed. */
+  reload(definition: HostDefinition): Promise<void> {
+    const done = this.reloading.then(() => this.replace(definition))
+    this.reloading = done.catch(() => {})
+    return done
+  }
+
+  private async replace(definition: HostDefinition): Promise<void> {
+    checkDefinition(definition)
+    const topics = await this.openTopics(definition.topics)
+    await this.member.change((now, {parts}) => {
+      this.member.checkTagChange(definition.tags)
+      parts.update(now, {topics: [...topics.keys()]})
+      for (const [topic, {settings}] of topics) this.inboxes.set(topic, settings)
+      parts.update(now, {services: this.services.define(definition.services)})
+      this.topics = topics
+      this.serviceOptions = definition.services
+    })
+    await this.member.setTags(definition.tags)
+  }
+
+  private async openTopics(wanted: HostDefinition['topics']): Promise<OpenTopics> {
+    const {cluster, onWarning} = this.options
+    const opened = Object.entries(wanted).map(async ([topic, handling]) => {
+      const known = this.topics.get(topic)
+      if (known && isDeepStrictEqual(known.definition, handling.definition)) return [topic, known] as const
+      const settings: InboxSettings = {
+        recipient: handling.recipient,
+        folder: await openFolder({...handling, cluster}),
+        quota: {remaining: Infinity, flawless: true},
+        onQuotaMet() {},
+        onRefusal: (what, refusal) => onWarning?.(refusalWarning(what, refusal)),
+      }
+      return [topic, {definition: handling.definition, settings}] as const
+    })
+    return new Map(await Promise.all(opened))
+  }
+
+  private attach(
+    {host, endpoint, now, membership, lifecycle, wantedName, tags}: RunContext,
+    brokerOptions: Pick<Parameters<typeof attachHost>[4], 'broker' | 'store' | 'recordStore'>,
+  ): HostParts {
+    const act = (action: (at: number) => void): void => host.act(action)
+    const inboxes = new TopicInboxes({act, name: () => endpoint.name}, this.idle)
+    const services = new ServiceSet({act, hint: (name) => act(() => parts.services.hint(name))})
+    for (const [topic, {settings}] of this.topics) inboxes.set(topic, settings)
+    this.inboxes = inboxes
+    this.services = services
+    this.idle = host.stopped.then(() => inboxes.idle())
+    this.emptied = Promise.all([this.emptied, host.stopped.then(() => inboxes.close())])
+    void host.stopped.then(() => services.define({}))
+    const parts: HostParts = attachHost(endpoint, now, membership, lifecycle, {
+      ...brokerOptions,
+      tags,
+      topics: [...this.topics.keys()],
+      services: services.define(this.serviceOptions),
+      consumer: inboxes,
+      keepConnection: this.options.keepConnection,
+      resumable: () => endpoint.name === wantedName,
+      onSubscribed: (topic) => {
+        // Not before now: a twin must not sweep away the drafts of the one that holds the name.
+        inboxes.sweep(topic)
+        this.options.onSubscribed?.(topic)
+      },
+      onUnsubscribed: (topic) => void inboxes.remove(topic),
+    })
+    return parts
+  }
+}
