@@ -1,7 +1,10 @@
+import type {HostStatus} from '../../core/client/verdicts/hosts.js'
 import type {Snapshot} from '../../runtime/dashboard/snapshot.js'
 import {formatBytes} from '../bytes.js'
+import {notesOf, servicesOf} from '../format-status.js'
 import {formatDuration, plural} from '../text.js'
 import {eventsPane} from './event-pane.js'
+import {hostsIn, hostStateSpan, showsHosts} from './host-pane.js'
 import {fill, type Line, restyle, rule, type Size, type Span, span} from './line.js'
 import {coarseDuration, conditionOf, conditionSpan, notesOn, tagsOf} from './member-panes.js'
 import {drawPane, type Pane, type Subject} from './pane.js'
@@ -10,10 +13,11 @@ import {lossSpan, slowestFirst, sparkline, topicState} from './topic-pane.js'
 const LABEL_WIDTH = 15
 const RESTARTS_SHOWN = 6
 
-type Facts = Record<string, string | Span>
+type Facts = Record<string, string | Span | readonly string[]>
 
 function card(title: string, facts: Facts, stale: boolean, below: Pane, size: Size): Line[] {
   const lines = Object.entries(facts)
+    .flatMap(([label, value]) => [value].flat().map((one, index) => [index === 0 ? label : '', one] as const))
     .filter(([, value]) => value !== '')
     .map(([label, value]) => [
       span(`  ${label}`.padEnd(LABEL_WIDTH), 'dim'),
@@ -41,6 +45,23 @@ function memberFacts(name: string, snapshot: Snapshot): Facts {
     topics: member.topics.join(', '),
     tags: tagsOf(member).join('  '),
     keys: member.keys.join(', '),
+  }
+}
+
+function hostFacts(host: HostStatus, snapshot: Snapshot): Facts {
+  const asMember = memberFacts(host.name, snapshot)
+  const services = host.services.map((service) => {
+    const {restarts, output} = service
+    const state = servicesOf({...host, services: [service]})
+    return [state, restarts > 0 && plural(restarts, 'restart'), output.replaceAll(/\s+/g, ' ')].filter(Boolean).join(', ')
+  })
+  return {
+    ...asMember,
+    state: hostStateSpan(host.state),
+    drain: notesOf({...host, services: []}),
+    topics: host.topics.join(', '),
+    tags: tagsOf(host).join('  '),
+    services,
   }
 }
 
@@ -97,7 +118,11 @@ function drawTopic(name: string, {topics}: Snapshot, size: Size): Line[] {
 export function drawDetails({kind, name}: Subject, snapshot: Snapshot, size: Size): Line[] {
   if (kind === 'topic') return drawTopic(name, snapshot, size)
   const events = eventsPane(snapshot.events.filter(({member}) => member === name))
-  return card(`Member ${name}`, memberFacts(name, snapshot), Boolean(snapshot.memberList.stale), events, size)
+  const stale = Boolean(snapshot.memberList.stale)
+  const host = showsHosts(snapshot) && hostsIn(snapshot).find((one) => one.name === name)
+  return host
+    ? card(`Host ${name}`, hostFacts(host, snapshot), stale || Boolean(snapshot.inventory?.stale), events, size)
+    : card(`Member ${name}`, memberFacts(name, snapshot), stale, events, size)
 }
 
 const KEYS = {
@@ -122,7 +147,15 @@ const MEANINGS = {
   left: 'said goodbye',
 } as const
 
-export function drawHelp(size: Size): Line[] {
+const HOST_MEANINGS = {
+  healthy: 'alive, and every service passes its check',
+  unhealthy: 'alive, with a service that is failing, starting or unknown',
+  stalled: 'its machine answers and muster does not',
+  down: 'away, however it stopped; `muster retire` drops it',
+  drained: 'excused until its drain ends',
+} as const
+
+export function drawHelp(snapshot: Snapshot, size: Size): Line[] {
   const entry = (term: Span, meaning: string): Line => [
     span('  '),
     {...term, text: term.text.padEnd(LABEL_WIDTH - 2)},
@@ -130,13 +163,16 @@ export function drawHelp(size: Size): Line[] {
   ]
   const heading = (title: string): Line => rule([span(title, 'bold', 'cyan')], '', size.width)
   const conditions = Object.keys(MEANINGS) as (keyof typeof MEANINGS)[]
+  const hostStates = Object.keys(HOST_MEANINGS) as (keyof typeof HOST_MEANINGS)[]
   return fill(
     [
       heading('Keys'),
       ...Object.entries(KEYS).map(([keys, meaning]) => entry(span(keys, 'bold'), meaning)),
       [],
       heading('States'),
-      ...conditions.map((condition) => entry(conditionSpan(condition), MEANINGS[condition])),
+      ...(showsHosts(snapshot)
+        ? hostStates.map((state) => entry(hostStateSpan(state), HOST_MEANINGS[state]))
+        : conditions.map((condition) => entry(conditionSpan(condition), MEANINGS[condition]))),
     ],
     size,
   )

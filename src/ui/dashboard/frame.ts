@@ -112,7 +112,7 @@ export function drawFrame(snapshot: Snapshot, state: State, size: Size): Line[] 
   const room = {...size, height: Math.max(0, size.height - 3)}
   const body = overlay
     ? overlay === 'help'
-      ? drawHelp(room)
+      ? drawHelp(snapshot, room)
       : drawDetails(overlay, snapshot, room)
     : drawView(snapshot, state, room)
   return fill(

@@ -9,8 +9,8 @@ import type {Pane, PaneColumn, Row} from './pane.js'
 
 export type Listed = MemberList['members'][number] | MemberList['departed'][number]
 
-const NAME: PaneColumn = {title: 'NAME', cutTo: 18}
-const STATE: PaneColumn = {title: 'STATE', minWidth: 11}
+export const NAME: PaneColumn = {title: 'NAME', cutTo: 18}
+export const STATE: PaneColumn = {title: 'STATE', minWidth: 11}
 
 /** Worst first. */
 const CONDITIONS = {
@@ -53,7 +53,7 @@ export function notesOn(member: Listed, {memberList, topics}: Snapshot): string[
   ]
 }
 
-export function tagsOf({tags}: Listed): string[] {
+export function tagsOf({tags}: Pick<Listed, 'tags'>): string[] {
   return Object.entries(tags).map(([key, value]) => `${key}=${value}`)
 }
 

@@ -3,6 +3,7 @@ import type {Key} from 'ink'
 
 import type {Snapshot} from '../../runtime/dashboard/snapshot.js'
 import {eventsPane} from './event-pane.js'
+import {hostsPane, showsHosts} from './host-pane.js'
 import {membersPane, ringPane, rosterPane} from './member-panes.js'
 import {filterPane, type Pane, type Subject} from './pane.js'
 import {topicsPane} from './topic-pane.js'
@@ -11,7 +12,7 @@ const PAGE_ROWS = 15
 const MAX_FILTER_LENGTH = 255
 
 const PANES = {
-  members: membersPane,
+  members: (snapshot) => (showsHosts(snapshot) ? hostsPane(snapshot) : membersPane(snapshot)),
   topics: topicsPane,
   events: ({events}) => eventsPane(events),
   // Every restart brings one of these for each topic, which would push it out of a short pane.

@@ -5,7 +5,7 @@ import type {InventoryListing} from '../../wire/messages/host-fields.js'
 import type {Summary} from '../../wire/messages/topic-admin.js'
 import {keepersIn} from '../ask-keeper.js'
 import {type Choice, choose} from '../choice.js'
-import {describeHosts, type HostStatus, unknownHost} from './hosts.js'
+import {describeHosts, hasHosts, type HostStatus, unknownHost} from './hosts.js'
 import {findProblems, type Problem} from './problems.js'
 import type {Status} from './status.js'
 
@@ -56,8 +56,7 @@ export function judgeHealth(observations: Observations, choice?: Choice): Health
     )
   }
 
-  const hasHosts = Boolean(inventory?.value?.hosts.length) || [...list.members, ...list.departed].some(({host}) => host)
-  const isProcessView = !choice && !hasHosts
+  const isProcessView = !choice && !hasHosts(list, inventory?.value)
   const concerned = hosts.filter(({state}) => state !== 'drained')
   const problems = findProblems(observations, list, {concerned, unknown, isProcessView})
   const reasons = [...reasonsOf(problems, 'critical'), ...reasonsOf(problems, 'warning')]

@@ -30,6 +30,10 @@ type Inventoried = InventoryListing['hosts'][number]
 
 const STRIPPED = 'not known while a member of release 0.1.0 leads'
 
+export function hasHosts({members, departed}: MemberList, inventory?: InventoryListing): boolean {
+  return Boolean(inventory?.hosts.length) || [...members, ...departed].some(({host}) => host)
+}
+
 /** A name that was asked for, and that nobody bears. */
 export function unknownHost(name: string): HostStatus {
   return {name, state: 'down', tags: {}, topics: [], services: [], drain: null}
