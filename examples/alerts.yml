@@ -1,4 +1,5 @@
-# Prometheus alert rules for muster. Scrape every broker, and an agent or two, with --metrics under the job "muster".
+# Prometheus alert rules for muster. Scrape with --metrics under the job "muster": every member that may be the
+# broker, and without hosts an agent or two. A drained host raises no alarm.
 groups:
   - name: muster
     rules:
@@ -11,17 +12,50 @@ groups:
           summary: No muster member can be scraped.
 
       - alert: MusterMemberDown
-        expr: min by (member) (muster_member_up) == 0
+        expr: min by (member) (muster_member_up) == 0 unless on (member) muster_host_drained == 1
         for: 30s
         labels: {severity: critical}
         annotations:
-          summary: '{{ $labels.member }} has stalled or failed.'
+          summary: '{{ $labels.member }} is down or has stalled.'
 
       - alert: MusterCrashLoop
-        expr: max by (member) (increase(muster_member_restarts_total[10m])) > 3
+        expr: max by (member) (increase(muster_member_restarts_total[10m])) > 3 unless on (member) muster_host_drained == 1
         labels: {severity: critical}
         annotations:
           summary: '{{ $labels.member }} keeps restarting.'
+
+      # On a host that is down every service is, and MusterMemberDown has said so.
+      - alert: MusterServiceDown
+        expr: >
+          min by (member, service) (muster_service_passing) == 0
+          unless on (member) (muster_host_drained == 1 or muster_member_up == 0)
+        for: 30s
+        labels: {severity: critical}
+        annotations:
+          summary: '{{ $labels.service }} does not pass its check on {{ $labels.member }}.'
+
+      - alert: MusterServiceWarning
+        expr: max by (member, service) (muster_service_warning) == 1 unless on (member) muster_host_drained == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: 'The check of {{ $labels.service }} gives a warning on {{ $labels.member }}.'
+
+      - alert: MusterServiceCrashLoop
+        expr: >
+          max by (member, service) (increase(muster_service_restarts_total[10m])) > 3
+          unless on (member) muster_host_drained == 1
+        labels: {severity: critical}
+        annotations:
+          summary: '{{ $labels.service }} keeps restarting on {{ $labels.member }}.'
+
+      # Whatever muster status finds wrong, also where no other rule does.
+      - alert: MusterNotWell
+        expr: max(muster_status{status=~"warning|critical"}) == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Not all is well. Run muster status.
 
       - alert: MusterSplit
         expr: max(muster_members{state="alive"}) != min(muster_members{state="alive"}) or sum(muster_leader) > 1
@@ -74,7 +108,9 @@ groups:
           summary: A subscriber fell too far behind, and has missed messages.
 
       - alert: MusterSubscriberLoss
-        expr: muster_subscriber_loss_ratio > 0.1
+        expr: >
+          muster_subscriber_loss_ratio > 0.1
+          unless on (subscriber) label_replace(muster_host_drained == 1, "subscriber", "$1", "member", "(.*)")
         for: 5m
         labels: {severity: warning}
         annotations:

@@ -10,11 +10,11 @@ import {type Profile, resolveTiming, type Timing} from '../core/membership/timin
 import {checkName, checkTags} from '../core/names.js'
 import type {Endpoint} from '../core/node/endpoint.js'
 import type {InjectedRestart, Leaver, Lifecycle} from '../core/node/lifecycle.js'
+import type {Broker} from '../core/roles/broker.js'
 import {type AssembledMember, attachMember} from '../core/roles/member.js'
 import {hostOf} from '../core/wire/address.js'
 import type {Role} from '../core/wire/fields.js'
 import {requireLevel} from '../core/wire/levels.js'
-import type {Summary} from '../core/wire/messages/topic-admin.js'
 import {hostFacts} from './doctor/host-facts.js'
 import {type ClusterEvent, toClusterEvent} from './event-record.js'
 import {readKeys} from './fs/key-file.js'
@@ -82,8 +82,8 @@ export interface MemberPlan<Parts extends Leaver> {
   attach(context: RunContext): Parts
   /** For a role that advertises its tags itself. */
   setTags?(parts: Parts, now: number, tags: Readonly<Record<string, string>>): void
-  /** The topics that it serves, for the metrics. */
-  summaries?(parts: Parts, now: number): readonly Summary[]
+  /** What knows the topics and the inventory, for the metrics. */
+  broker?(parts: Parts): Broker
 }
 
 export interface MemberRun<Parts> extends AssembledMember<Parts> {
@@ -269,13 +269,7 @@ export class RunningMember<Parts extends Leaver = Leaver> implements Member {
       this.run = {host, ...member}
       host.interfaceWatch.isAlone = () =>
         membership.members().every(({address}) => hostOf(address) === hostOf(this.address))
-      this.metrics?.watch({
-        role: this.role,
-        endpoint,
-        membership,
-        isIsolated: (at) => membership.isolation.describe(at) !== undefined,
-        topics: (at) => this.plan.summaries?.(parts, at) ?? [],
-      })
+      this.metrics?.watch({role: this.role, endpoint, membership, broker: this.plan.broker?.(parts)})
       announce(now, membership)
     })
   }

@@ -30,7 +30,10 @@ test('the metrics follow the cluster, and a member that is gone leaves no series
 })
 
 test('the rules and the manual name only metrics that exist', async () => {
-  const {scrape} = await meteredCluster()
+  const {cluster, scrape} = await meteredCluster()
+  cluster.write('host.toml', '[service.idle]\ncommand = "true"')
+  await cluster.member(['serve', '--name', 'host', '--config', 'host.toml'])
+  await until(async () => (await scrape('broker')).includes('muster_service_passing{member="host",service="idle"} 1'))
   const served = (await scrape('broker')) + (await scrape('subscriber'))
   const text = ['examples/alerts.yml', 'docs/monitoring.md'].map((path) => readFileSync(path, 'utf8')).join()
   expect(text.match(/muster_\w+/g).filter((name) => !served.includes(`# TYPE ${name} `))).toEqual([])

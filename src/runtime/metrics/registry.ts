@@ -1,26 +1,25 @@
-import {collectDefaultMetrics, Counter, Gauge, Registry} from 'prom-client'
+import {collectDefaultMetrics, Registry} from 'prom-client'
 
-import type {Membership} from '../../core/membership/api.js'
+import type {RingMembership} from '../../core/membership/ring-membership.js'
 import type {Endpoint} from '../../core/node/endpoint.js'
+import type {Broker} from '../../core/roles/broker.js'
 import {DROP_COUNTERS} from '../../core/wire/counters.js'
 import type {Role} from '../../core/wire/fields.js'
 import {VERSION} from '../../core/wire/levels.js'
 import type {Summary} from '../../core/wire/messages/topic-admin.js'
 import {monotonicMs} from '../net/driver.js'
 import {EventCounts} from './event-counts.js'
+import {addHealth, type OwnHealth, ownHealth, topicsApartFromDrains} from './health.js'
+import {Page, type Sample} from './page.js'
 
 /** One run of a member, as the metrics see it. */
 export interface Watched {
   readonly role: Role
   readonly endpoint: Endpoint
-  readonly membership: Membership
-  /** Whether it has reason to think that it sees only a part of the cluster. */
-  isIsolated(now: number): boolean
-  /** Empty except at the active broker. */
-  topics(now: number): readonly Summary[]
+  readonly membership: RingMembership
+  /** The parts of a broker or a host. */
+  readonly broker?: Broker
 }
-
-type Sample = readonly [labels: Record<string, string>, value: number | boolean]
 
 /** They break Prometheus's naming rules, and other metrics hold the same figures. */
 const MISNAMED_DEFAULTS = ['handles', 'requests', 'resources'].map((kind) => `nodejs_active_${kind}_total`)
@@ -46,26 +45,27 @@ export class Metrics {
   async text(): Promise<string> {
     const page = new Page()
     if (this.watched) {
-      this.addMembers(page, this.watched)
-      addTopics(page, this.watched.topics(monotonicMs()))
+      const health = ownHealth(monotonicMs(), this.watched.membership, this.watched.broker)
+      this.addMembers(page, this.watched, health)
+      addHealth(page, health)
+      addTopics(page, topicsApartFromDrains(health))
       addCounters(page, this.watched.endpoint)
     }
     return Registry.merge([page.registry, this.process]).metrics()
   }
 
-  private addMembers(page: Page, {role, endpoint, membership, isIsolated}: Watched): void {
+  private addMembers(page: Page, {role, endpoint, membership}: Watched, health: OwnHealth): void {
     const members = membership.members()
     const departed = membership.departed()
     const states = [
       ...members.map(({state}) => state),
       ...departed.map(({cause}) => (cause === 'left' ? cause : 'failed')),
     ]
-    const expected = [...members, ...departed.filter(({cause}) => cause !== 'left')]
     const {cluster} = endpoint.clusterConfig
     page.gauge('info', 'Who this member is.', [[{cluster, name: endpoint.name, role, version: VERSION}, 1]])
     page.gauge('leader', 'Whether this member leads the ring.', [[{}, membership.isLeader()]])
     page.gauge('isolated', 'Whether its peers have never answered, or it hears another key or wire version.', [
-      [{}, isIsolated(monotonicMs())],
+      [{}, membership.isolation.describe(monotonicMs()) !== undefined],
     ])
     page.gauge('broker_available', 'Whether the view names an active broker that is not stalled.', [
       [{}, membership.activeBroker()?.state === 'alive'],
@@ -80,8 +80,8 @@ export class Metrics {
     )
     page.gauge(
       'member_up',
-      'Whether a member is alive. One that left or was forgotten has no series.',
-      expected.map((peer) => [{member: peer.name, role: peer.role}, 'state' in peer && peer.state === 'alive']),
+      'Whether a member is alive. One that left or was forgotten has no series, unless it is a host that is not drained.',
+      upSamples(membership, health),
     )
     page.counter(
       'member_restarts',
@@ -94,6 +94,23 @@ export class Metrics {
       [...this.events.byType].map(([type, count]) => [{type}, count]),
     )
   }
+}
+
+/** A host that is away is down however it stopped, until it is drained or retired. */
+function upSamples(membership: RingMembership, {hosts, retired}: OwnHealth): Sample[] {
+  const departed = membership.departed()
+  const expected = [...membership.members(), ...departed.filter(({cause}) => cause !== 'left')]
+  const peers = new Map(
+    expected.map((peer) => [peer.name, {role: peer.role, isUp: 'state' in peer && peer.state === 'alive'}]),
+  )
+  const lastRoles = new Map(departed.map(({name, role}) => [name, role]))
+  for (const {name, state, topics} of hosts) {
+    const role = peers.get(name)?.role ?? lastRoles.get(name) ?? (topics.length > 0 ? 'subscriber' : 'agent')
+    if (state === 'down') peers.set(name, {role, isUp: false})
+    if (state === 'drained' && !peers.get(name)?.isUp) peers.delete(name)
+  }
+  for (const name of retired) if (!membership.member(name)) peers.delete(name)
+  return [...peers].map(([member, {role, isUp}]) => [{member, role}, isUp])
 }
 
 function addTopics(page: Page, topics: readonly Summary[]): void {
@@ -154,21 +171,3 @@ function addCounters(page: Page, endpoint: Endpoint): void {
     if (!isDrop(reading)) page.counter(snakeCase(reading.name), reading.help, [[{}, reading.value]])
 }
 
-/** The metrics of one scrape. */
-class Page {
-  readonly registry = new Registry()
-
-  gauge(name: string, help: string, samples: readonly Sample[]): void {
-    this.add(Gauge, `muster_${name}`, help, samples)
-  }
-
-  counter(name: string, help: string, samples: readonly Sample[]): void {
-    this.add(Counter, `muster_${name}_total`, help, samples)
-  }
-
-  private add(Kind: typeof Gauge | typeof Counter, name: string, help: string, samples: readonly Sample[]): void {
-    if (!samples[0]) return
-    const metric = new Kind({name, help, labelNames: Object.keys(samples[0][0]), registers: [this.registry]})
-    for (const [labels, value] of samples) metric.inc(labels, Number(value))
-  }
-}

@@ -8,7 +8,7 @@ export async function runBroker(options: MemberOptions): Promise<RunningMember<B
   return runMember(options, {
     role: 'broker',
     nameSuffix: 'broker',
-    summaries: (broker, now) => broker.summaries(now),
+    broker: (parts) => parts,
     attach: ({host, endpoint, now, membership}) => attachBroker(endpoint, now, membership, storesFor(host)),
   })
 }

@@ -79,7 +79,7 @@ export class RunningHost {
         role: hostSettings(duties()).role,
         settings: () => hostSettings(duties()),
         attach: (context) => host.attach(context, {broker, ...storesFor(context.host)}),
-        summaries: (parts, now) => parts.summaries(now),
+        broker: (parts) => parts,
         setTags: (parts, now, tags) => parts.update(now, {tags}),
       },
     )
