@@ -11,7 +11,7 @@ import {toJson} from '../ui/text.js'
 export default class Events extends MusterCommand {
   static override summary = 'Show who joined, left, failed, stalled or restarted.'
   static override description =
-    'The history is that of the member that has been in the ring longest, with topic events from the active broker. With --json, each event is one line.'
+    'Hosts keep the history on disk, so it outlasts their restarts. Without hosts it is that of the member that has been in the ring longest, with topic events from the active broker. With --json, each event is one line.'
   static override examples = [
     '<%= config.bin %> events --since 10m',
     '<%= config.bin %> events --follow --type restarted --type failed --json',

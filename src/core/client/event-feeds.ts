@@ -1,8 +1,10 @@
 import type {Failure} from '../errors.js'
 import type {ObservedEvent} from '../events.js'
+import {keepsRecords} from '../records/api.js'
 import {formatDuration} from '../util/words.js'
 import type {MemberList} from '../wire/messages/agent.js'
 import type {Present} from './member-list.js'
+import {hasHosts} from './verdicts/hosts.js'
 
 export interface EventsQuery {
   /** How far back to go; by default, as far as the members remember. */
@@ -23,7 +25,14 @@ export interface Feed {
 
 export const RING_FEED: Feed = {
   carriesTopics: false,
-  sources: ({members}) => members.filter(({state}) => state === 'alive').sort((a, b) => b.agoMs - a.agoMs),
+  sources(memberList) {
+    // Only hosts have a history that lasts, and only those that keep the inventory see drains and retirements.
+    const prefersKeepers = hasHosts(memberList)
+    const rank = (member: Present): number => (member.host ? 0 : prefersKeepers && keepsRecords(member) ? 1 : 2)
+    return memberList.members
+      .filter(({state}) => state === 'alive')
+      .sort((a, b) => rank(a) - rank(b) || b.agoMs - a.agoMs)
+  },
 }
 export const TOPIC_FEED: Feed = {
   carriesTopics: true,
@@ -46,6 +55,11 @@ export function isWanted(event: ObservedEvent, feed: Feed, {types, member}: Even
   )
 }
 
+/** How long a source has been watching without a break. */
+export function watchedFor(feed: Feed, source: Present, activeForMs?: number): number {
+  return Math.min(source.agoMs, (feed.carriesTopics ? activeForMs : undefined) ?? Infinity)
+}
+
 /** A source says nothing of the time before it began to watch, and that silence must not pass for calm. */
 export function warnIfYoung(
   query: EventsQuery,
@@ -54,12 +68,14 @@ export function warnIfYoung(
   sinceMs: number,
   activeForMs?: number,
 ): void {
-  const watchedMs = Math.min(source.agoMs, (feed.carriesTopics ? activeForMs : undefined) ?? Infinity)
+  const watchedMs = watchedFor(feed, source, activeForMs)
   if (watchedMs >= sinceMs) return
   const [what, how] = feed.carriesTopics ? ['topic events', 'the active broker'] : ['events', 'in the ring']
   query.onWarning?.({
     code: 'HISTORY_SHORT',
     message: `Older ${what} may be missing: ${source.name} has been ${how} for only ${formatDuration(watchedMs)}.`,
-    suggestions: ['For a history that outlives the members, log `muster events --follow --json`.'],
+    suggestions: [
+      'For a history that outlives the members, run `muster serve`, or log `muster events --follow --json`.',
+    ],
   })
 }

@@ -1,34 +1,33 @@
 import {MusterError} from '../errors.js'
 import type {ObservedEvent} from '../events.js'
+import {withoutRepeats} from '../history/repeats.js'
 import type {Endpoint} from '../node/endpoint.js'
 import type {Done} from '../node/rpc.js'
 import type {MemberList} from '../wire/messages/agent.js'
 import {andThen, askMemberList} from './ask.js'
-import {type EventsQuery, type Feed, feedsFor, isWanted, RING_FEED, TOPIC_FEED, warnIfYoung} from './event-feeds.js'
+import {type EventsQuery, type Feed, feedsFor, isWanted, RING_FEED, TOPIC_FEED} from './event-feeds.js'
+import {gatherEvents, interleave} from './gather-events.js'
 import {findPresent, type Present} from './member-list.js'
-import {type BatchListener, watch} from './watch.js'
 
 /** Recent events, oldest first. Whatever may be missing from them is told to the query's `onWarning`. */
 export function readEvents(endpoint: Endpoint, startMs: number, query: EventsQuery, done: Done<ObservedEvent[]>): void {
-  const {sinceMs = null} = query
   const feeds = feedsFor(query)
 
-  const read = (now: number, feed: Feed, source: Present, next: Done<ObservedEvent[]>): void => {
-    let history: ObservedEvent[] = []
-    const onBatch: BatchListener = ({events, activeForMs}) => {
-      history = events.filter((event) => isWanted(event, feed, query))
-      if (sinceMs !== null) warnIfYoung(query, feed, source, sinceMs, activeForMs)
-      return false
-    }
-    const question = {sinceMs, follow: false}
-    watch(endpoint, now, {to: source.address, question, onBatch}, (at, failure) => next(at, failure ?? history))
+  const read = (now: number, feed: Feed, sources: readonly Present[], next: Done<ObservedEvent[]>): void => {
+    const keepWanted = (at: number, events: ObservedEvent[]): void =>
+      next(
+        at,
+        withoutRepeats(events).filter((event) => isWanted(event, feed, query)),
+      )
+    gatherEvents(endpoint, now, {query, feed, sources}, andThen(next, keepWanted))
   }
 
   const readRing = (now: number, memberList: MemberList, next: Done<ObservedEvent[]>): void => {
     if (!feeds.includes(RING_FEED)) return next(now, [])
     const answerer = findPresent(memberList, memberList.from)
-    read(now, RING_FEED, RING_FEED.sources(memberList)[0] ?? answerer, (at, history) => {
-      if (history instanceof MusterError) read(at, RING_FEED, answerer, next)
+    const sources = RING_FEED.sources(memberList)
+    read(now, RING_FEED, sources.length > 0 ? sources : [answerer], (at, history) => {
+      if (history instanceof MusterError) read(at, RING_FEED, [answerer], next)
       else next(at, history)
     })
   }
@@ -51,7 +50,9 @@ export function readEvents(endpoint: Endpoint, startMs: number, query: EventsQue
         new MusterError('NO_BROKER', 'no broker is serving.', ['`muster members` shows what became of it.']),
       )
     }
-    read(now, TOPIC_FEED, broker, (at, history) =>
+    // Any host may have been the broker before.
+    const hosts = RING_FEED.sources(memberList).filter((member) => member.host && member !== broker)
+    read(now, TOPIC_FEED, [broker, ...hosts], (at, history) =>
       history instanceof MusterError ? leaveOut(at, history) : next(at, history),
     )
   }
@@ -66,15 +67,4 @@ export function readEvents(endpoint: Endpoint, startMs: number, query: EventsQue
     readRing(now, memberList, andThen(done, addTopics))
   }
   askMemberList(endpoint, startMs, null, andThen(done, readBoth))
-}
-
-/** By time, but each list keeps its own order, which a step of the wall clock cannot change. */
-function interleave(first: readonly ObservedEvent[], second: readonly ObservedEvent[]): ObservedEvent[] {
-  const merged: ObservedEvent[] = []
-  let taken = 0
-  for (const observedEvent of first) {
-    while (taken < second.length && second[taken]!.wallMs < observedEvent.wallMs) merged.push(second[taken++]!)
-    merged.push(observedEvent)
-  }
-  return [...merged, ...second.slice(taken)]
 }

@@ -1,3 +1,4 @@
+import type {Archive} from '../history/archive.js'
 import type {InjectedRestart} from '../node/lifecycle.js'
 import type {Role} from '../wire/fields.js'
 import type {HostMeta} from '../wire/messages/host-fields.js'
@@ -11,6 +12,8 @@ export interface AgentSettings {
   readonly topics: readonly string[]
   /** Given for a member that runs `serve`. */
   readonly host?: HostMeta
+  /** Gives the stored event history of the member of that name. Without it, the history ends with the run. */
+  readonly openArchive?: (name: string) => Archive
   readonly allowInject: boolean
   readonly timing: Timing
   readonly injectedRestart?: InjectedRestart

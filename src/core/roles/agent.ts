@@ -55,7 +55,7 @@ export function attachAgent(
   attachOwnAddress(endpoint, ring, lifecycle)
   attachNatDetector(endpoint, ring, timing)
   attachLocateResponder(endpoint, membership)
-  attachEventHistory(endpoint, membership)
+  attachEventHistory(endpoint, membership, settings.openArchive)
   serveMemberQueries(endpoint, startMs, ring, isolation)
   if (clusterConfig.multicast) network.join(clusterConfig.multicast)
   return membership

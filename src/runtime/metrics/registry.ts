@@ -170,4 +170,3 @@ function addCounters(page: Page, endpoint: Endpoint): void {
   for (const reading of readings)
     if (!isDrop(reading)) page.counter(snakeCase(reading.name), reading.help, [[{}, reading.value]])
 }
-

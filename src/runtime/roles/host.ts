@@ -8,7 +8,7 @@ import {TopicInboxes} from '../delivery/subscriber/topic-inboxes.js'
 import {type MemberOptions, type RunContext, runMember, type RunningMember} from '../member.js'
 import {resolveService, type ServiceOptions} from '../services/service-options.js'
 import {ServiceSet} from '../services/service-set.js'
-import {openStores} from './stores.js'
+import {openHistories, openStores} from './stores.js'
 
 /** What a host does with one topic. */
 export interface TopicHandling extends FolderOptions {
@@ -68,6 +68,7 @@ export class RunningHost {
     const host = new RunningHost(options, definition.services)
     host.topics = await host.openTopics(definition.topics)
     const storesFor = await openStores(options)
+    const histories = openHistories(options)
     const duties = (): Parameters<typeof hostSettings>[0] => ({
       broker,
       topics: [...host.topics.keys()],
@@ -77,13 +78,13 @@ export class RunningHost {
       {...options, tags: definition.tags},
       {
         role: hostSettings(duties()).role,
-        settings: () => hostSettings(duties()),
+        settings: () => ({...hostSettings(duties()), openArchive: histories.openArchive}),
         attach: (context) => host.attach(context, {broker, ...storesFor(context.host)}),
         broker: (parts) => parts,
         setTags: (parts, now, tags) => parts.update(now, {tags}),
       },
     )
-    host.closed = host.member.closed.finally(() => host.emptied)
+    host.closed = host.member.closed.finally(() => Promise.all([host.emptied, histories.close()]))
     void host.closed
       .catch(() => {})
       .then(() => host.idle)

@@ -1,7 +1,11 @@
+import {hostname} from 'node:os'
+
 import type {MusterError} from '../../core/errors.js'
+import type {Archive} from '../../core/history/archive.js'
 import type {Store} from '../../core/io.js'
 import type {BrokerOptions} from '../../core/roles/broker.js'
 import {ambiguityIn} from '../../core/topics/attributes.js'
+import {HistoryFile, historyPath} from '../fs/history-file.js'
 import {defaultStateDir} from '../fs/paths.js'
 import {readRecords, writeRecords} from '../fs/records-file.js'
 import {readStateFolder, stateFolder, statePath, writeStateFile} from '../fs/state-file.js'
@@ -10,7 +14,7 @@ import type {MemberOptions} from '../member.js'
 
 /** Reads what a broker or host keeps on disk. Returns what gives each of its runs the stores. */
 export async function openStores(options: MemberOptions): Promise<(host: Host) => BrokerOptions> {
-  const folder = stateFolder(options.stateDir ?? defaultStateDir(), options.cluster ?? 'default')
+  const folder = folderOf(options)
   const stored = await readStateFolder(folder)
   for (const {topic, kind, key, value} of stored) {
     const ambiguity = kind === 'attribute' && value !== null && ambiguityIn(topic, key, value)
@@ -19,6 +23,28 @@ export async function openStores(options: MemberOptions): Promise<(host: Host) =
   const settings = storeOf(stored, (name, all) => writeStateFile(statePath(folder, name), all))
   const records = storeOf(await readRecords(folder), (name, all) => writeRecords(folder, name, all))
   return (host) => ({store: settings(host), recordStore: records(host)})
+}
+
+export interface Histories {
+  readonly openArchive: (member: string) => Archive
+  close(): Promise<unknown>
+}
+
+/** A host's stored events. A default name may yet get a number, and then has another file. */
+export function openHistories(options: MemberOptions): Histories {
+  const files = new Map<string, HistoryFile>()
+  const openArchive = (member: string): Archive => {
+    const path = historyPath(folderOf(options), member)
+    if (!files.has(path)) files.set(path, new HistoryFile(path, (warning) => options.onWarning?.(warning)))
+    return files.get(path)!.archive
+  }
+  // Reading blocks, so it is best done before the ring expects heartbeats.
+  openArchive(options.name ?? hostname())
+  return {openArchive, close: () => Promise.all([...files.values()].map((file) => file.close()))}
+}
+
+function folderOf(options: MemberOptions): string {
+  return stateFolder(options.stateDir ?? defaultStateDir(), options.cluster ?? 'default')
 }
 
 function storeOf<Item>(

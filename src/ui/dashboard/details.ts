@@ -53,7 +53,9 @@ function hostFacts(host: HostStatus, snapshot: Snapshot): Facts {
   const services = host.services.map((service) => {
     const {restarts, output} = service
     const state = servicesOf({...host, services: [service]})
-    return [state, restarts > 0 && plural(restarts, 'restart'), output.replaceAll(/\s+/g, ' ')].filter(Boolean).join(', ')
+    return [state, restarts > 0 && plural(restarts, 'restart'), output.replaceAll(/\s+/g, ' ')]
+      .filter(Boolean)
+      .join(', ')
   })
   return {
     ...asMember,

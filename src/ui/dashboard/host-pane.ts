@@ -1,4 +1,10 @@
-import {describeHosts, hasHosts, type HostState, type HostStatus, unknownHost} from '../../core/client/verdicts/hosts.js'
+import {
+  describeHosts,
+  hasHosts,
+  type HostState,
+  type HostStatus,
+  unknownHost,
+} from '../../core/client/verdicts/hosts.js'
 import {byName} from '../../core/names.js'
 import type {Snapshot} from '../../runtime/dashboard/snapshot.js'
 import {byTrouble, notesOf, servicesOf} from '../format-status.js'

@@ -2,6 +2,7 @@ import {orderHosts} from '../../../src/core/client/host-orders.js'
 import {observe} from '../../../src/core/client/observe.js'
 import {judgeHealth} from '../../../src/core/client/verdicts/health.js'
 import {attachPublisher} from '../../../src/core/delivery/publisher/publisher.js'
+import {Archive} from '../../../src/core/history/archive.js'
 import {call} from '../../../src/core/node/rpc.js'
 import {attachHost, hostSettings} from '../../../src/core/roles/host.js'
 import {simulatedMember} from '../../../src/sim/member.js'
@@ -61,6 +62,7 @@ export class HostFleet {
     const {world} = this
     const config = {broker, topics, tags, services}
     const disks = {records: newDisk(world), settings: newDisk(world)}
+    const archive = new Archive()
     const received = []
     const consumer = {
       messages(now, {topic, payloads}, settle) {
@@ -74,13 +76,16 @@ export class HostFleet {
       const run = world.runAt(endpoint.network.adapters[0].address)
       const act = (action) => run.input(action)
       const later = (delayMs, action) => world.clock.after(delayMs, () => act(action))
-      return simulatedMember(start, {...hostSettings(config), tags: config.tags}, (membership, lifecycle) =>
-        attachHost(endpoint, now, membership, lifecycle, {
-          ...config,
-          consumer,
-          services: config.services.map((service) => service.specFor(later)),
-          ...(keepsDisk && {store: disks.settings.storeFor(act), recordStore: disks.records.storeFor(act)}),
-        }),
+      return simulatedMember(
+        start,
+        {...hostSettings(config), tags: config.tags, openArchive: () => archive},
+        (membership, lifecycle) =>
+          attachHost(endpoint, now, membership, lifecycle, {
+            ...config,
+            consumer,
+            services: config.services.map((service) => service.specFor(later)),
+            ...(keepsDisk && {store: disks.settings.storeFor(act), recordStore: disks.records.storeFor(act)}),
+          }),
       )
     })
     return (this.hosts[name] = Object.assign(host, {config, disks, received}))

@@ -11,18 +11,31 @@ vi.mock('../../../src/runtime/net/driver.js', () => ({monotonicMs: () => clock.n
 /** h1 is the broker, and h3 alone has nginx and the topic `own`. */
 function meteredFleet() {
   const nginx = newService('nginx')
-  const fleet = new HostFleet().start(3, (n) => ({broker: n === 1, ...(n === 3 && {services: [nginx], topics: ['own']})}))
+  const fleet = new HostFleet().start(3, (n) => ({
+    broker: n === 1,
+    ...(n === 3 && {services: [nginx], topics: ['own']}),
+  }))
   const agent = fleet.world.spawn({name: 'agent'}, (start) => simulatedMember(start, {}, () => NO_PARTS))
   fleet.world.runFor(5000)
   const scrape = async (process = fleet.hosts.h1) => {
     const metrics = new Metrics()
     const {membership, parts} = process.role
     process.act((now) => (clock.now = now))
-    metrics.watch({role: 'agent', endpoint: fleet.client.role, membership, broker: process === agent ? undefined : parts})
+    metrics.watch({
+      role: 'agent',
+      endpoint: fleet.client.role,
+      membership,
+      broker: process === agent ? undefined : parts,
+    })
     return (await metrics.text()).split('\n').filter((line) => line.startsWith('muster_'))
   }
   const verdict = async (process) => /muster_status\{status="(\w+)"\} 1/.exec((await scrape(process)).join())[1]
-  const verdicts = async () => [fleet.status().status, await verdict(), await verdict(fleet.hosts.h2), await verdict(agent)]
+  const verdicts = async () => [
+    fleet.status().status,
+    await verdict(),
+    await verdict(fleet.hosts.h2),
+    await verdict(agent),
+  ]
   return {fleet, nginx, scrape, verdicts}
 }
 

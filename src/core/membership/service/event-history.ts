@@ -1,4 +1,7 @@
 import type {ObservedEvent} from '../../events.js'
+import type {Archive} from '../../history/archive.js'
+import {EventLog} from '../../history/event-log.js'
+import {Witness} from '../../history/witness.js'
 import type {Stream} from '../../io.js'
 import {LIMITS} from '../../limits.js'
 import {type Endpoint, IGNORE} from '../../node/endpoint.js'
@@ -7,21 +10,30 @@ import {EVENTS, EVENTS_KEEPALIVE_MS, WATCH} from '../../wire/messages/agent.js'
 import {eventsFor} from '../../wire/older-peers.js'
 import type {Membership} from '../api.js'
 
-type Coverage = Pick<BodyOf<typeof EVENTS>, 'cutShort' | 'activeForMs'>
+type Coverage = Pick<BodyOf<typeof EVENTS>, 'cutShort' | 'activeForMs' | 'witnessed'>
 
-/** Keeps the latest events, and serves them to clients that ask or follow. */
+/** Keeps the latest events, and serves them to clients that ask or follow. With an archive, they outlast this run. */
 export function attachEventHistory(
-  endpoint: Pick<Endpoint, 'instance' | 'onEvent' | 'onStream' | 'timers'>,
+  endpoint: Pick<Endpoint, 'environment' | 'instance' | 'name' | 'onEvent' | 'onStream' | 'timers'>,
   membership: Membership,
+  openArchive?: (name: string) => Archive,
 ): void {
-  const history: {readonly atMs: number; readonly observedEvent: ObservedEvent}[] = []
-  let forgottenUpToMs = -Infinity
+  const log = new EventLog()
+  let witness: Witness | undefined
   /** `behind` counts the batches sent since the follower last kept up. */
   const followers = new Map<Stream, {readonly level: number; behind: number}>()
 
   const isActiveBroker = (): boolean => membership.activeBroker()?.instance === endpoint.instance
   let activeSinceMs: number | undefined
-  membership.onChange((now) => (activeSinceMs = isActiveBroker() ? (activeSinceMs ?? now) : undefined))
+  membership.onChange((now) => {
+    activeSinceMs = isActiveBroker() ? (activeSinceMs ?? now) : undefined
+    witness?.review(now)
+    // Until then its name may change, or turn out to be another's.
+    if (witness || !openArchive || !membership.isSettled()) return
+    const archive = openArchive(endpoint.name)
+    log.continueFrom(archive, now, endpoint.environment.wallClock())
+    witness = new Witness(endpoint, now, archive, isActiveBroker)
+  })
 
   const send = (stream: Stream, events: readonly ObservedEvent[], coverage: Coverage = {}): boolean =>
     stream.send(EVENTS, {events, ...coverage, fromActiveBroker: isActiveBroker()})
@@ -41,14 +53,21 @@ export function attachEventHistory(
   }
 
   endpoint.onEvent((now, observedEvent) => {
-    if (history.push({atMs: now, observedEvent}) > LIMITS.eventHistory) forgottenUpToMs = history.shift()!.atMs
+    log.add(now, observedEvent)
     for (const stream of followers.keys()) feed(stream, [observedEvent])
   })
-  endpoint.onStream(WATCH, (now, {sinceMs, follow, level}, stream) => {
-    const fromMs = now - (sinceMs ?? Infinity)
-    const recent = history.filter(({atMs}) => atMs > fromMs).map(({observedEvent}) => observedEvent)
-    const activeForMs = activeSinceMs === undefined ? undefined : now - activeSinceMs
-    send(stream, eventsFor(level, recent), {cutShort: forgottenUpToMs > fromMs, activeForMs})
+  endpoint.onStream(WATCH, (now, {sinceMs, only, follow, level}, stream) => {
+    const wanted = (only ?? [{fromAgoMs: null, toAgoMs: 0}]).map(({fromAgoMs, toAgoMs}) => ({
+      fromMs: now - Math.min(fromAgoMs ?? Infinity, sinceMs ?? Infinity),
+      toMs: now - toAgoMs,
+    }))
+    send(stream, eventsFor(level, log.within(wanted)), {
+      cutShort: wanted.some(({fromMs}) => log.forgottenUpToMs > fromMs),
+      activeForMs: activeSinceMs === undefined ? undefined : now - activeSinceMs,
+      witnessed: witness
+        ?.periodsUntil(now)
+        .map(({witnessed, fromMs, toMs}) => ({scope: witnessed, fromAgoMs: now - fromMs, toAgoMs: now - toMs})),
+    })
     if (!follow) {
       stream.close()
       return IGNORE

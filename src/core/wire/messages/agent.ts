@@ -88,7 +88,7 @@ const observed = {
   // The range of a Date.
   wallMs: v.pipe(v.number(), v.minValue(-8.64e15), v.maxValue(8.64e15)),
 }
-const observedEvent = v.variant('type', [
+export const observedEvent = v.variant('type', [
   v.object({type: v.picklist(['joined', 'left', 'stalled', 'recovered', 'leader-changed']), ...observed}),
   v.object({type: v.picklist(['tags-changed', 'drained', 'undrained', 'retired']), ...observed}),
   v.object({
@@ -113,11 +113,25 @@ const observedEvent = v.variant('type', [
   }),
 ])
 
+/** That a client may ask for, and that a host remembers having witnessed. */
+export const MOST_PERIODS = 1024
+
 /** Opens a stream of EVENTS: first the history, then with `follow` each new event, and an empty batch as a sign of life. */
 export const WATCH = defineControl(
   58,
   'WATCH',
-  v.object({sinceMs: v.nullable(field.millis), follow: v.boolean(), level: field.level}),
+  v.object({
+    sinceMs: v.nullable(field.millis),
+    /** Narrows the history to these periods. Level 1 ignores it. */
+    only: v.optional(
+      v.pipe(
+        v.array(v.object({fromAgoMs: v.nullable(field.millis), toAgoMs: field.millis})),
+        v.maxLength(MOST_PERIODS),
+      ),
+    ),
+    follow: v.boolean(),
+    level: field.level,
+  }),
 )
 export const EVENTS = defineControl(
   59,
@@ -129,6 +143,8 @@ export const EVENTS = defineControl(
     cutShort: v.optional(v.boolean()),
     /** In the first batch from the active broker: how long it has been that, and so has seen the topics' events. */
     activeForMs: v.optional(field.millis),
+    /** In the first batch from a host: when it was watching the `ring` or the `topics`, in any of its runs. */
+    witnessed: v.optional(field.list(v.object({scope: v.string(), fromAgoMs: field.millis, toAgoMs: field.millis}))),
   }),
 )
 export const EVENTS_KEEPALIVE_MS = 500
