@@ -1,9 +1,12 @@
+import {once} from 'node:events'
 import {cpSync, mkdirSync, readdirSync, readFileSync, symlinkSync} from 'node:fs'
 import {join, resolve} from 'node:path'
 
 import {expect, onTestFinished, test} from 'vitest'
 
-import {lose, newCluster, onHost} from '../support/cluster.js'
+import {Burst} from '../../src/runtime/net/burst.js'
+import {createUdpSocket} from '../../src/runtime/net/ports.js'
+import {lose, newCluster, onHost, until} from '../support/cluster.js'
 import {noise, sha256} from '../support/delivery.js'
 import {counterOn} from '../support/metrics.js'
 
@@ -78,3 +81,36 @@ test.for(['on', 'off'])(
     expect(await counterOn(cluster, 2, 'blocks_spoiled')).toBe(0)
   },
 )
+
+test('datagrams that are read in batches keep their bytes, senders and order', async () => {
+  const sockets = Array.from({length: 3}, () => createUdpSocket())
+  onTestFinished(() => sockets.forEach((socket) => socket.close()))
+  await Promise.all(sockets.map((socket) => Promise.all([once(socket, 'listening'), socket.bind(0, '127.0.0.1')])))
+  const [receiver, ...senders] = sockets
+  receiver.setRecvBufferSize(1024 * 1024)
+  const heard = []
+  const burst = new Burst(receiver, {isSlice: (bytes) => bytes[0] === 1}, () =>
+    setImmediate(() => heard.push(...burst.take())),
+  )
+  let readByNode = 0
+  receiver.on('message', () => readByNode++)
+
+  const sent = []
+  for (let round = 0; round < 10; round++) {
+    for (let index = 0; index < 100; index++) {
+      const sender = senders[Number(index % 30 > 25)]
+      const isOther = index % 17 === 16
+      const bytes = Buffer.alloc(index === 50 ? 40_000 : 200, sent.length).fill(isOther ? 0 : 1, 0, 1)
+      sender.send(bytes, receiver.address().port, '127.0.0.1')
+      sent.push({port: sender.address().port, hex: bytes.toString('hex')})
+    }
+    await until(() => heard.reduce((sum, {reads}) => sum + reads, 0) === sent.length)
+  }
+
+  const separated = heard.flatMap(({sender: {port}, bytes, reads}) => {
+    const size = bytes.length / reads
+    return Array.from({length: reads}, (_, index) => ({port, hex: bytes.toString('hex', index * size, (index + 1) * size)}))
+  })
+  expect(separated).toEqual(sent)
+  expect(readByNode).toBeLessThan(sent.length / 4)
+})

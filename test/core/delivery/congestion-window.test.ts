@@ -43,6 +43,19 @@ describe('the size', () => {
     expect(size).toBeLessThan(packetsPerMs * (1.15 * baseMs + 3))
   })
 
+  test.each([
+    [0, 256],
+    [425_984, 256],
+    [8 * 1024 * 1024, 1432],
+  ])('lets a busy receiver with a socket buffer of %d bytes have %d packets waiting', (bufferBytes, packets) => {
+    const {window, run} = sender()
+    window.receiveBufferBytes = bufferBytes
+    window.setPayloadBytes(1386)
+    run(100, () => ({roundTripMs: 0.1, runsDry: true}))
+    const size = run(2000, () => ({roundTripMs: 30, runsDry: true}))
+    expect(size / packets).toBeCloseTo(1, 1)
+  })
+
   test('follows a link that slows down, and back', () => {
     const {run} = sender()
     run(5000, link(10, 20))

@@ -51,6 +51,7 @@ export class Receiver {
     this.name = info.name
     this.slot = start.slot
     this.window = new Window(info.address, start.packet)
+    this.window.congestion.receiveBufferBytes = info.receiveBufferBytes
     this.#processed = start.mark
     this.#cursor = cursor
   }

@@ -5,12 +5,16 @@ import {RoundTrip} from './round-trip.js'
 // What the path does not hold may have to wait in the receiver's socket, and a stock Linux buffer takes about this much.
 const MAX_QUEUED_BYTES = 360_000
 const MAX_QUEUED_PACKETS = 256
+/** A larger buffer takes more, in proportion. That means fewer acknowledgements, and more done at each wake-up. */
+const BUFFER_BYTES_FOR_MAX_QUEUED = 1_500_000
 /** Pacing spreads a window over less than a round trip, so that it smooths the flow and never limits it. */
 const PACING_GAIN = 1.25
 
 /** Congestion control for one receiver: how many packets may be in flight to it, and how fast they may leave. */
 export class CongestionWindow {
   readonly roundTrip = new RoundTrip()
+  /** The receiver's socket buffer, or zero if it has not said. */
+  receiveBufferBytes = 0
   private readonly byDelay = new DelayLimit(this.roundTrip)
   private readonly byLoss = new LossLimit()
   private maxQueuedPackets = MAX_QUEUED_PACKETS
@@ -40,7 +44,8 @@ export class CongestionWindow {
   }
 
   setPayloadBytes(payloadBytes: number): void {
-    this.maxQueuedPackets = Math.min(MAX_QUEUED_PACKETS, MAX_QUEUED_BYTES / payloadBytes)
+    const scale = Math.max(1, this.receiveBufferBytes / BUFFER_BYTES_FOR_MAX_QUEUED)
+    this.maxQueuedPackets = scale * Math.min(MAX_QUEUED_PACKETS, MAX_QUEUED_BYTES / payloadBytes)
   }
 
   observeDelay(now: number, sample: DelaySample): void {
