@@ -109,7 +109,10 @@ test('datagrams that are read in batches keep their bytes, senders and order', a
 
   const separated = heard.flatMap(({sender: {port}, bytes, reads}) => {
     const size = bytes.length / reads
-    return Array.from({length: reads}, (_, index) => ({port, hex: bytes.toString('hex', index * size, (index + 1) * size)}))
+    return Array.from({length: reads}, (_, index) => ({
+      port,
+      hex: bytes.toString('hex', index * size, (index + 1) * size),
+    }))
   })
   expect(separated).toEqual(sent)
   expect(readByNode).toBeLessThan(sent.length / 4)

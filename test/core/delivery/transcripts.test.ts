@@ -4,7 +4,7 @@ import {deliveryWorld, fileOf, noise, numbered, reasons, TOPIC} from './support.
 
 const SHOWN = [
   ...['PUBLISH', 'PUBLISH_ACCEPTED', 'BATCH', 'FILE', 'FILE_END', 'REREAD', 'PROGRESS', 'REFUSED'],
-  ...['START', 'STARTED', 'DATA', 'SLICE', 'LOOSE', 'REPAIR', 'ACK', 'NAK', 'POLL', 'LAPSE', 'LAPSE_NOTED'],
+  ...['START', 'STARTED', 'DATA', 'SLICE', 'UNRELIABLE', 'REPAIR', 'ACK', 'NAK', 'POLL', 'LAPSE', 'LAPSE_NOTED'],
   ...['LEAVE', 'LEAVING', 'EVICT'],
 ]
 const THREE_PACKETS = 'x'.repeat(3500)
@@ -12,7 +12,7 @@ const THREE_PACKETS = 'x'.repeat(3500)
 const range = (from, to) => (to === from + 1 ? `${from}` : `${from}–${to - 1}`)
 const words = (...parts) => parts.filter(Boolean).join(', ')
 const acknowledgement = ({received, processed, holes}) =>
-  words(`received ${received}`, `processed ${processed}`, ...holes.map(({from, to}) => `lacks ${range(from, to)}`))
+  words(`received ${received}`, `processed ${processed}`, ...holes.map(({from, to}) => `missing ${range(from, to)}`))
 const verdict = ({name, from, to, lapse}) => `${name} ${lapse?.reason ?? 'has'} ${range(from, to)}`
 
 const DETAILS = {
@@ -23,7 +23,7 @@ const DETAILS = {
   START: ({packet, missedFrom}) => words(`at packet ${packet}`, missedFrom && `missed from ${missedFrom}`),
   DATA: ({packet, ask}) => words(`packet ${packet}`, ask && 'ask'),
   SLICE: ({packet, block, ask}) => words(`packet ${packet}`, `block ${block.first}`, ask && 'ask'),
-  LOOSE: ({packet}) => `packet ${packet}`,
+  UNRELIABLE: ({packet}) => `packet ${packet}`,
   REPAIR: ({packets}) => `packet ${packets.join(' ⊕ ')}`,
   POLL: ({sent}) => `sent ${sent}`,
   LAPSE: ({from, to, lapse}) => `${lapse.reason} ${range(from, to)}`,

@@ -6,7 +6,7 @@ import {BoundedMap} from '../../util/bounded-map.js'
 import {hostOf} from '../../wire/address.js'
 import type {Instance} from '../../wire/fields.js'
 import {RIDER, SLICE} from '../../wire/messages/blocks.js'
-import {DATA, LAPSE_NOTED, LOOSE, POLL, REPAIR, START, STRAY} from '../../wire/messages/delivery.js'
+import {DATA, LAPSE_NOTED, UNRELIABLE, POLL, REPAIR, START, STRAY} from '../../wire/messages/delivery.js'
 import type {Consumer} from '../api.js'
 import type {Start} from '../broker/receiver.js'
 import {RECEPTION_COUNTERS} from '../counters.js'
@@ -68,7 +68,7 @@ class Reception implements Tickable {
     endpoint.onDatagram(REPAIR, (now, repair, from) => {
       this.receiverOf(repair.stream, from)?.repair(now, repair, from.group !== undefined)
     })
-    endpoint.onDatagram(LOOSE, (now, unreliable, from) =>
+    endpoint.onDatagram(UNRELIABLE, (now, unreliable, from) =>
       this.receiverOf(unreliable.stream, from)?.unreliable(now, unreliable),
     )
     endpoint.onDatagram(LAPSE_NOTED, (now, {stream, slot, to}, from) => {

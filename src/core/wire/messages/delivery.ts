@@ -15,7 +15,7 @@ export const MAX_LINEAGE = 4
 export const MAX_PAYLOAD_BYTES = 16_000
 export const MAX_SPREAD_MS = 252
 
-// All of DATA, REPAIR and LOOSE begin: stream 4 | packet 6 | flags 1.
+// All of DATA, REPAIR and UNRELIABLE begin: stream 4 | packet 6 | flags 1.
 const HEAD_BYTES = 11
 const ASK = 0x80
 const RIDER = 0x40
@@ -146,9 +146,9 @@ export interface UnreliableData {
   readonly payload: Buffer
 }
 
-export const LOOSE = defineMessage<UnreliableData>({
+export const UNRELIABLE = defineMessage<UnreliableData>({
   code: 130,
-  name: 'LOOSE',
+  name: 'UNRELIABLE',
   bulk: true,
   encode({stream, packet, opens, payload}) {
     writeHead(stream, packet, opens ? OPENS : 0)

@@ -1,6 +1,6 @@
 import {IndexedQueue} from '../../../util/indexed-queue.js'
 import {Pacer} from '../../../util/pacer.js'
-import {LOOSE, type UnreliableData} from '../../../wire/messages/delivery.js'
+import {UNRELIABLE, type UnreliableData} from '../../../wire/messages/delivery.js'
 import {PayloadCursor} from '../../../wire/payloads.js'
 import {encodeEntryHead, type StreamEntry} from '../../entries.js'
 import type {TopicContext} from '../../policy.js'
@@ -62,7 +62,7 @@ export class UnreliableSender {
     const hasGroup = group.length > 0
     const to = direct[this.copiesSent]?.address ?? (hasGroup ? policy.address : undefined)
     if (to) {
-      network.send(to, LOOSE, data)
+      network.send(to, UNRELIABLE, data)
       counts.dataPackets++
     }
     const bytes = data.payload.length
