@@ -2,7 +2,7 @@ import {MusterError} from '../errors.js'
 
 export interface Timing {
   readonly heartbeatMs: number
-  /** Heartbeats that must go missing before a check starts. */
+  /** Heartbeats that must go missing before a suspicion starts. */
   readonly missedHeartbeats: number
   /** How long a check waits for any answer. A refused port ends it after a fifth of this. */
   readonly checkMs: number
@@ -56,7 +56,7 @@ export function resolveTiming(profile: Profile = 'lan', overrides: Partial<Timin
   return timing
 }
 
-/** The silence after which a member is checked. */
+/** The silence after which a member is suspected. */
 export function silenceMs(timing: Timing): number {
   return timing.heartbeatMs * timing.missedHeartbeats
 }

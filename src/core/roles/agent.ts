@@ -17,7 +17,7 @@ import {CARRIED} from '../wire/messages/ring.js'
 
 export type {AgentSettings} from '../membership/agent-settings.js'
 
-/** Makes a station a member. Every other member role is this and its own parts. */
+/** Makes an endpoint a member. Every other member role is this and its own parts. */
 export function attachAgent(
   endpoint: Endpoint,
   startMs: number,

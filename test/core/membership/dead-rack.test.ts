@@ -6,7 +6,7 @@ import {settle} from './support.js'
 
 test.each([
   ['in the middle of the ring', 100],
-  ['that holds the leader and its next 49 heirs', 0],
+  ['that holds the leader and the next 49 in line', 0],
 ])('a rack of 50 %s loses power, and all know within 5 s', (_, first) => {
   const fleet = new Fleet({seed: 1, sealed: false})
   for (let index = 0; index < 200; index++) fleet.add(`m${1000 + index}`)

@@ -67,7 +67,11 @@ export class AdapterWatch implements Tickable {
     trial.roundsHeardElsewhere += Number(trial.heardThisRound)
     trial.heardThisRound = false
     if (trial.roundsHeardElsewhere >= ROUNDS_HEARD_ELSEWHERE) this.mark(now, adapter, true)
-    if (trial.rounds++ > 2 * ROUNDS && !this.isDown(adapter)) return void this.trials.delete(adapter)
+    trial.rounds++
+    if (trial.rounds > 2 * ROUNDS + 1 && !this.isDown(adapter)) {
+      this.trials.delete(adapter)
+      return
+    }
     const others = view.alive.filter(
       (entry) => entry !== self && pathsBetween(self.adapters, entry.adapters).some((path) => path.adapter === adapter),
     )

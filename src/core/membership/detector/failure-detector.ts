@@ -291,7 +291,10 @@ export class FailureDetector implements Tickable {
   private onDeath(now: number, death: BodyOf<typeof DEATH>, from: Source): void {
     const {store} = this
     store.observe(now, from, death.stamp)
-    if (!store.view.find(from.instance)) return void this.context.counts.ringMessagesIgnored++
+    if (!store.view.find(from.instance)) {
+      this.context.counts.ringMessagesIgnored++
+      return
+    }
     if (!isPresent(store.view.find(death.subject))) return store.serve(now, from, death.stamp)
     const suspicion = this.relay(now, death, from)
     if (!suspicion) return

@@ -125,9 +125,13 @@ export class Heartbeats implements Tickable {
   private onDenial(now: number, {to, meantFor, name}: BodyOf<typeof NOT_YOUR_NEIGHBOR>, from: Source): void {
     const listed = this.store.view.find(meantFor)
     if (to !== this.context.instance || !isPresent(listed) || from.instance === meantFor) {
-      return void this.context.counts.ringMessagesIgnored++
+      this.context.counts.ringMessagesIgnored++
+      return
     }
-    if (name !== listed.name) return void this.detector.suspect(now, listed)
+    if (name !== listed.name) {
+      this.detector.suspect(now, listed)
+      return
+    }
     const {instance, address} = from
     this.detector.sight(now, listed, {
       instance,

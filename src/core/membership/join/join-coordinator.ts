@@ -100,7 +100,8 @@ export class JoinCoordinator {
     const view = View.from({...snapshot, entries: snapshot.entries.map((entry) => shifted(entry, shiftMs))})
     const self = view.find(from.instance)
     if (invitation?.nonce !== nonce || self?.state !== 'alive' || this.requests.size >= MAX_JOIN_REQUESTS) {
-      return void this.context.counts.ringMessagesIgnored++
+      this.context.counts.ringMessagesIgnored++
+      return
     }
     this.invitations.set(now, from.instance, null)
     this.detector.noteAlive(now, from.instance)

@@ -153,7 +153,10 @@ export class ViewStore {
   private onSnapshot(now: number, snapshot: Snapshot): void {
     if (this.view.covers(snapshot.stamp)) return
     const view = View.from(snapshot)
-    if (!view.covers(this.view.stamp) || !this.canAdopt(view)) return void this.context.counts.ringMessagesIgnored++
+    if (!view.covers(this.view.stamp) || !this.canAdopt(view)) {
+      this.context.counts.ringMessagesIgnored++
+      return
+    }
     if (!this.mayAdopt(now, view, (at) => this.onSnapshot(at, snapshot))) return
     this.clockOffsetMs = snapshot.clockMs - now
     this.moveTo(now, view, undefined)
