@@ -23,8 +23,13 @@ test.each(commands.map((command) => [nameOf(command), command.id]))('the help of
 })
 
 const SCENARIO = [
-  'members --min 4 --wait 20s',
-  'members --list working --min 4 --wait 20s',
+  'members --min 5 --wait 20s',
+  'members --list working --min 5 --wait 20s',
+  'status --wait 20s',
+  'drain host --for 1h --reason disk',
+  'status',
+  'undrain host',
+  'retire host',
   'probe deploys',
   'probe deploys --all',
   'probe --member db',
@@ -60,6 +65,7 @@ const MEMBERS = [
   'subscribe deploys --name web-1',
   'subscribe deploys --name web-2',
   'agent --name db',
+  'serve --name host --broker false',
 ]
 
 test('the scenario leaves out no command but the demo', () => {
