@@ -62,7 +62,15 @@ function machine(): string {
 async function measure(name: string, {title, method, hosts}: Case, runs: number): Promise<results.Result | undefined> {
   const folder = mkdtempSync(join(tmpdir(), 'muster-bench-'))
   const settings = [name, folder, String(runs), flags.solo ? 'solo' : 'peers']
-  const inside = [process.execPath, '--import', 'tsx', 'bench/support/inside.ts', ...settings]
+  // A thousand simulated hosts, each with its own view, outgrow the default heap.
+  const inside = [
+    process.execPath,
+    '--max-old-space-size=12000',
+    '--import',
+    'tsx',
+    'bench/support/inside.ts',
+    ...settings,
+  ]
   const lab = spawn('test/lab', [String(hosts), ...inside], {
     cwd: ROOT,
     stdio: 'inherit',

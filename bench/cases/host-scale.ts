@@ -3,7 +3,7 @@ import {HostFleet, newService} from '../../test/core/hosts/support.js'
 import type {Case} from '../support/case.js'
 
 const IDLE_MS = 10_000
-const FLAPPING_MS = 30_000
+const FLAPPING_MS = 15_000
 const FLAP_EVERY_MS = 2500
 
 function fleetOf(count: number) {
