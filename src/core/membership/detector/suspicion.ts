@@ -12,6 +12,8 @@ export const ROUNDS_TO_DOUBT = 4
 /** A relay must have tried for this long before its failure counts. */
 const ROUNDS_TO_CORROBORATE = 8
 const MAX_EXTENSIONS = 8
+/** In a large ring somebody is always a little late, and a crash must still be known soon. */
+const MAX_EXTENSIONS_WHEN_REFUSED = 2
 
 /** `replaced`: a new run of the same name answers at its address. */
 export type ProbeVerdict = FailureCause | 'left' | 'replaced'
@@ -115,7 +117,8 @@ export class Suspicion {
     const isRefused = this.port === 'refused'
     const [tolerated, backTo] = isRefused ? [1, 0] : [ROUNDS_TO_DOUBT, ROUNDS / 2]
     const isWorthIt = lateByRounds > tolerated && this.round >= backTo + (isRefused ? 2 : ROUNDS_TO_DOUBT)
-    if (!isWorthIt || this.certainty || this.extensions === MAX_EXTENSIONS) return
+    const allowed = isRefused ? MAX_EXTENSIONS_WHEN_REFUSED : MAX_EXTENSIONS
+    if (!isWorthIt || this.certainty || this.extensions >= allowed) return
     this.extensions++
     this.round = backTo
     // A firewall may have refused, and be gone by now.

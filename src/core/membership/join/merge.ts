@@ -30,7 +30,7 @@ import {isPresent, retires} from '../view/view.js'
 const EARLIER_RUNS_KEPT = 8
 
 export type Evidence = ProbeVerdict | 'alive'
-/** Undefined while the check of that instance is still running. */
+/** Undefined while that instance is still being probed. */
 export type Inquire = (entry: MemberEntry) => Evidence | undefined
 
 /** The entry in the state that the evidence shows. */
