@@ -1,7 +1,7 @@
 // The public library. Every name here is kept for good, so commands import what else they need from src/runtime.
 export {type Failure, MusterError} from './core/errors.js'
 export type {Gap} from './core/delivery/consumer.js'
-export type {Completion, DeliveryStatus, Missing, Outcome, Portion, Receipt, Skipped} from './core/delivery/receipt.js'
+export type {Completion, DeliveryStatus, Missing, Outcome, Portion, Receipt, Skipped} from './core/delivery/outcomes.js'
 export type {PublishProgress} from './core/delivery/api.js'
 export type {Message, SavedFile} from './runtime/delivery/subscriber/inbox.js'
 export {type Content, publish, type PublishOptions} from './runtime/delivery/publisher/publish.js'

@@ -1,4 +1,4 @@
-import type {DeliveryStatus, Missing, Portion, Receipt, Skipped} from '../core/delivery/receipt.js'
+import type {DeliveryStatus, Missing, Portion, Receipt, Skipped} from '../core/delivery/outcomes.js'
 import {byName} from '../core/names.js'
 import {formatBytes} from './bytes.js'
 import {type Column, type Display, renderTable} from './table.js'

@@ -1,4 +1,4 @@
-import type {Receipt} from '../delivery/receipt.js'
+import type {Receipt} from '../delivery/outcomes.js'
 import {MusterError} from '../errors.js'
 import type {Endpoint} from '../node/endpoint.js'
 import {call, type Done} from '../node/rpc.js'

@@ -2,12 +2,12 @@
 import type {MusterError} from '../errors.js'
 import type {Subscription} from '../topics/api.js'
 import type {FileSource} from './file-source.js'
-import type {Completion, Receipt, Share} from './receipt.js'
+import type {Completion, Receipt, Share} from './outcomes.js'
 
 export type * from './consumer.js'
 export type * from './file-source.js'
 export type {ReceiverInfo, DeliveryPolicy} from './policy.js'
-export type * from './receipt.js'
+export type * from './outcomes.js'
 
 /** None of these is called from inside a method of `Publisher`. */
 export interface PublisherListener {

@@ -1,5 +1,5 @@
 import type {Payloads} from '../wire/payloads.js'
-import type {Refusal} from './receipt.js'
+import type {Refusal} from './outcomes.js'
 
 /** Messages in a row from one publisher. The payloads are the consumer's to keep. */
 export interface Messages {

@@ -1,4 +1,4 @@
-import type {Missing, Receipt} from '../../delivery/receipt.js'
+import type {Missing, Receipt} from '../../delivery/outcomes.js'
 import {byName} from '../../names.js'
 import type {ProbeReport} from './probe.js'
 

@@ -1,7 +1,7 @@
 import {IndexedQueue} from '../../util/indexed-queue.js'
 import {invariant} from '../../util/invariant.js'
 import {encodeEntryHead, type Part, partOf, type StreamEntry} from '../entries.js'
-import {type DeliveryFailure, leavesGap} from '../receipt.js'
+import {type DeliveryFailure, leavesGap} from '../outcomes.js'
 import type {PublisherSession} from './publisher-session.js'
 import type {Receiver} from './receiver.js'
 import type {PacketLog} from './send/packet-log.js'

@@ -14,7 +14,7 @@ import {
 } from '../../wire/messages/publisher.js'
 import {failureFor} from '../../wire/older-peers.js'
 import type {Author, Part} from '../entries.js'
-import type {DeliveryFailure, Share} from '../receipt.js'
+import type {DeliveryFailure, Share} from '../outcomes.js'
 import type {Receiver} from './receiver.js'
 
 const MAX_QUEUED_BYTES = 1024 * 1024

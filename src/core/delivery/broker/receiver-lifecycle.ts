@@ -1,6 +1,6 @@
 import {START} from '../../wire/messages/delivery.js'
+import type {DeliveryFailure} from '../outcomes.js'
 import type {ReceiverInfo, TopicContext} from '../policy.js'
-import type {DeliveryFailure} from '../receipt.js'
 import type {HoldUpMonitor} from './hold-ups.js'
 import type {InflightLog} from './inflight-log.js'
 import type {PublisherSession} from './publisher-session.js'

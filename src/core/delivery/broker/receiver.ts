@@ -1,8 +1,8 @@
 import {invariant} from '../../util/invariant.js'
 import type {BodyOf} from '../../wire/message.js'
 import type {Ack, START, STARTED} from '../../wire/messages/delivery.js'
+import type {DeliveryFailure} from '../outcomes.js'
 import type {ReceiverInfo} from '../policy.js'
-import type {DeliveryFailure} from '../receipt.js'
 import {Window} from './send/window.js'
 
 export type Start = BodyOf<typeof START>

@@ -14,8 +14,8 @@ import {
   WHOLE,
   withMode,
 } from '../entries.js'
+import {type DeliveryFailure, requiredOf} from '../outcomes.js'
 import type {TopicContext} from '../policy.js'
-import {type DeliveryFailure, requiredOf} from '../receipt.js'
 import type {InflightLog} from './inflight-log.js'
 import type {PublisherSession, PublishFrame, Transfer} from './publisher-session.js'
 import type {Receiver} from './receiver.js'

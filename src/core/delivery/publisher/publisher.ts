@@ -8,7 +8,7 @@ import {FIRST_LEVEL, LEVEL} from '../../wire/levels.js'
 import {type BodyOf, is} from '../../wire/message.js'
 import {PROGRESS, type Progress, type PUBLISH, type PUBLISH_ACCEPTED, REREAD} from '../../wire/messages/publisher.js'
 import type {Completion, FileSource, Publisher, PublisherOptions, PublishProgress, Receipt} from '../api.js'
-import {BrokerLink, type LinkNetwork} from './broker-link.js'
+import {BrokerFailover, type LinkNetwork} from './broker-failover.js'
 import {Outbox} from './outbox.js'
 import {ReceiptTracker} from './receipt-tracker.js'
 import {Upload} from './upload.js'
@@ -49,7 +49,7 @@ class TopicPublisher implements Publisher, Tickable {
   private readonly timeoutMs: number
   private readonly outbox = new Outbox()
   private readonly tracker: ReceiptTracker
-  private readonly link: BrokerLink
+  private readonly link: BrokerFailover
   private upload: Upload | undefined
   /** The counter after the last message that any broker has been sent. */
   private sent = 0
@@ -79,7 +79,7 @@ class TopicPublisher implements Publisher, Tickable {
     this.progressAtMs = startMs
     this.readyAtMs = startMs + (options.waitMs ?? 0)
     const tryUntilMs = this.readyAtMs + Math.min(FIRST_CONTACT_MS, this.timeoutMs)
-    this.link = new BrokerLink(
+    this.link = new BrokerFailover(
       network,
       {searchUntilMs: this.readyAtMs, tryUntilMs},
       {

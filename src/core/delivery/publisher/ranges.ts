@@ -1,5 +1,5 @@
 // What the receipt tracker knows of each recipient, and of each row of messages.
-import {type DeliveryFailure, leavesGap, type Missing} from '../receipt.js'
+import {type DeliveryFailure, leavesGap, type Missing} from '../outcomes.js'
 
 /** A name that some message was meant for. */
 export interface RecipientState {

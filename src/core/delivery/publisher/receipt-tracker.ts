@@ -10,7 +10,7 @@ import {
   requiredOf,
   type Share,
   type Skipped,
-} from '../receipt.js'
+} from '../outcomes.js'
 import {type Audience, decide, isComplete, isSent, type Range, type RecipientState} from './ranges.js'
 
 /**

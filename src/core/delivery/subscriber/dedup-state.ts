@@ -1,4 +1,4 @@
-import type {DeliveryFailure} from '../receipt.js'
+import type {DeliveryFailure} from '../outcomes.js'
 
 const MAX_FAILURES = 1024
 const NEVER_SEEN: DeliveryFailure = {reason: 'absent'}
@@ -20,6 +20,15 @@ export class DedupState {
 
   /** `gapsSeen`: how many gaps the topic had reported when this publisher was last heard. */
   constructor(public gapsSeen: number) {}
+
+  isRepeat(counter: number): boolean {
+    return counter < this.next
+  }
+
+  /** How many of `count` messages from `counter` on have come before. Those are always the first. */
+  repeatsAmong(counter: number, count: number): number {
+    return Math.min(count, Math.max(0, this.next - counter))
+  }
 
   /** True if that leaves messages out. */
   skipTo(counter: number): boolean {

@@ -121,7 +121,7 @@ export class Dispatcher {
     const all = Payloads.from(body)
     if (all?.length !== count || skip >= count) return false
     const dedup = this.dedupStateAt(now, entry, counter + skip)
-    const fresh = Math.min(count, Math.max(skip, dedup.next - counter))
+    const fresh = Math.max(Math.min(skip, count), dedup.repeatsAmong(counter, count))
     this.nextSequence = Math.max(this.nextSequence, sequence + count)
     this.counts.repeatedMessages += fresh - skip
     this.pendingAcks.pass(now, {ackSink, mark, count: skip, dedup: undefined, counter})
@@ -143,7 +143,7 @@ export class Dispatcher {
     const description = decodeDescription(entry)
     if (!description) return false
     const dedup = this.dedupStateAt(now, entry, counter)
-    const isRepeat = counter < dedup.next
+    const isRepeat = dedup.isRepeat(counter)
     if (!dedup.last.broker) dedup.last = {sequence, broker: this.broker, atMs: now}
     this.nextSequence = Math.max(this.nextSequence, sequence + 1)
     const file = {...description, topic: this.topic, publisher: author.name, sequence, redelivered: again}
@@ -181,7 +181,7 @@ export class Dispatcher {
     const known = this.dedupStates.get(author.id)
     const dedup = known ?? new DedupState(this.gaps)
     this.dedupStates.set(author.id, dedup)
-    const isRepeat = counter < dedup.next
+    const isRepeat = dedup.isRepeat(counter)
     if (dedup.skipTo(counter) && known && dedup.gapsSeen === this.gaps) this.gap(now, dedup.last.sequence + 1, null)
     if (!isRepeat) dedup.gapsSeen = this.gaps
     return dedup

@@ -1,7 +1,7 @@
 import {LIMITS} from '../../limits.js'
 import {IndexedQueue} from '../../util/indexed-queue.js'
 import type {Settle} from '../consumer.js'
-import type {DeliveryFailure, Refusal} from '../receipt.js'
+import type {DeliveryFailure, Refusal} from '../outcomes.js'
 import type {DedupState} from './dedup-state.js'
 
 const MAX_UNSETTLED_BYTES = 1024 * 1024

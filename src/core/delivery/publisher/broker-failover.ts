@@ -27,8 +27,12 @@ export interface LinkListener {
   failed(now: number, error: MusterError): void
 }
 
-/** Keeps a publisher connected to whichever broker is the active one. */
-export class BrokerLink implements Tickable {
+/**
+ * Keeps a publisher connected to whichever broker is the active one, which is what carries a publication over a broker
+ * failover. The view names the next broker, its `Directory` takes the subscribers in, the `Outbox` resends what has no
+ * result yet, and `FailoverGapDetector` finds what nobody can resend.
+ */
+export class BrokerFailover implements Tickable {
   private stream: Stream | undefined
   private address: Address | undefined
   private cancelSearch: Cancel | undefined
