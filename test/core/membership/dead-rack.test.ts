@@ -20,3 +20,13 @@ test.each([
     expect(failed.sort()).toEqual(rack.map(({name}) => name))
   }
 })
+
+test('more members are lost at once than the budget for port probes allows, and all know within 6 s', () => {
+  const fleet = new Fleet({seed: 1, sealed: false})
+  for (let index = 0; index < 260; index++) fleet.add(`m${1000 + index}`)
+  fleet.form()
+  const lost = fleet.members.slice(10)
+  fleet.world.links.partition(lost.map(({host}) => host))
+  for (const member of lost) member.crash()
+  settle(fleet, 6000)
+})

@@ -19,7 +19,9 @@ const MAX_RELAYS = 7
 const MAX_REQUESTERS = 16
 const ROUNDS_BETWEEN_ASKS = 4
 const ROUNDS_BETWEEN_TCP_PROBES = 8
-const PORT_PROBES = {burst: 64, perSecond: 256}
+/** Apart, so that repeats cannot starve the first probes, without which there is no verdict. */
+const FIRST_PORT_PROBES = {burst: 64, perSecond: 256}
+const REPEATED_PORT_PROBES = {burst: 32, perSecond: 64}
 
 export interface ProbeAnswer {
   readonly atMs: number
@@ -35,7 +37,8 @@ export class FailureDetector implements Tickable {
   private readonly running = new Map<Instance, Suspicion>()
   private readonly byNonce = new Map<number, Suspicion>()
   private readonly answers: RecentMap<Instance, ProbeAnswer>
-  private readonly portProbes: Budget
+  private readonly firstPortProbes: Budget
+  private readonly repeatedPortProbes: Budget
   private dueAtMs = Infinity
 
   constructor(
@@ -44,7 +47,8 @@ export class FailureDetector implements Tickable {
   ) {
     const {transport, instance, timing} = context
     this.answers = new RecentMap(10 * timing.checkMs, LIMITS.members)
-    this.portProbes = new Budget(context.health, PORT_PROBES)
+    this.firstPortProbes = new Budget(context.health, FIRST_PORT_PROBES)
+    this.repeatedPortProbes = new Budget(context.health, REPEATED_PORT_PROBES)
     transport.on(PING, (now, {nonce}, from) =>
       transport.send(now, from, PONG, {nonce, name: store.self.name, stamp: store.view.stamp}),
     )
@@ -216,7 +220,8 @@ export class FailureDetector implements Tickable {
   private probePort(now: number, suspicion: Suspicion): boolean {
     const {environment, timing} = this.context
     if (suspicion.pings < suspicion.portProbeAt) return true
-    if (!this.portProbes.spend(now)) return suspicion.hasProbedPort
+    const budget = suspicion.hasProbedPort ? this.repeatedPortProbes : this.firstPortProbes
+    if (!budget.spend(now)) return suspicion.hasProbedPort
     suspicion.hasProbedPort = true
     suspicion.portProbeAt = suspicion.pings + ROUNDS_BETWEEN_TCP_PROBES
     for (const {address} of pathsBetween(environment.network.adapters, suspicion.subject.adapters)) {
