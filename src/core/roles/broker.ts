@@ -33,6 +33,7 @@ export interface Broker extends Leaver {
   readonly relay: Relay
   readonly records: RecordReplicator
   readonly inventory: Inventory
+  readonly topicEvents: TopicEvents
   /** Empty while this broker does not serve. */
   summaries(now: number): readonly Summary[]
 }
@@ -79,6 +80,7 @@ export function attachBroker(
     relay,
     records,
     inventory,
+    topicEvents: events,
     summaries: (now) => summaries(now, parts),
     leave: (now, done) => records.flush(now, done),
   }

@@ -10,6 +10,7 @@ import {is, type Message} from '../../wire/message.js'
 import {REFUSED} from '../../wire/messages/general.js'
 import {ACCEPT, ADMITTED, OFFER, REGISTER, REGISTER_AGAIN} from '../../wire/messages/topics.js'
 import type {Admission} from '../api.js'
+import type {TopicEvents} from '../topic-events.js'
 import {leaveTopics} from './leave-topics.js'
 import {Subscriptions, type SubscriptionsEndpoint} from './subscriptions.js'
 
@@ -28,6 +29,8 @@ export interface RegistrationOptions {
   readonly established?: boolean
   /** It runs `serve`: it outlives the loss of any topic, and its role advertises them. */
   readonly isHost?: boolean
+  /** Those of a broker in the same process, so that what both learn is emitted once. */
+  readonly topicEvents?: TopicEvents
   /** A topic that `setTopics` took away has ended. */
   onUnsubscribed?(topic: string): void
   /** Once for each topic in a run, when a broker first counts this subscriber in. */
@@ -68,7 +71,7 @@ export class RegistrationClient implements Leaver {
     this.topics = [...new Set(options.topics)]
     this.returning = options.established ?? false
     if (this.returning) for (const topic of this.topics) this.admitted.add(topic)
-    this.subscriptions = new Subscriptions(endpoint, (now) => this.registerSoon(now))
+    this.subscriptions = new Subscriptions(endpoint, (now) => this.registerSoon(now), options.topicEvents)
     endpoint.onDatagram(
       REGISTER_AGAIN,
       (now, _, from) => from.instance === this.broker?.instance && this.registerSoon(now),

@@ -22,15 +22,14 @@ interface TopicState {
 /** The topics that a subscriber is admitted to: their policies, their groups and their feeds. */
 export class Subscriptions implements SubscribedTopics {
   private readonly subscriptions = new Map<string, TopicState>()
-  private readonly events: TopicEvents
   private readonly listeners: AdmissionListener[] = []
 
   /** `onMissedNews`: the policy may have changed unseen. */
   constructor(
     private readonly endpoint: SubscriptionsEndpoint,
     private readonly onMissedNews: (now: number) => void,
+    private readonly events = new TopicEvents(endpoint),
   ) {
-    this.events = new TopicEvents(endpoint)
     endpoint.onDatagram(TOPIC_NEWS, (now, news, from) => this.read(now, news, from.instance))
   }
 
