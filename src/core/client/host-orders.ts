@@ -28,10 +28,21 @@ export function checkDrainReason(reason: string): void {
   checkLimit('drainReasonBytes', Buffer.byteLength(reason), "The reason's length in bytes", 'Shorten it.')
 }
 
-/** Drains, undrains or retires hosts of the inventory. A pattern that matches nobody gives a report with no hosts. */
+/** A mistyped pattern must not hide behind the entries that do match. If none does, there are no hosts. */
+function hostsMeant(entries: readonly string[], inventory: InventoryListing): string[] {
+  const known = new Set(inventory.hosts.map(({name}) => name))
+  const hosts = chooseNames(entries, known).sort()
+  const unmatched = entries.find((entry) => chooseNames([entry], known).length === 0)
+  if (hosts.length === 0 || unmatched === undefined) return hosts
+  throw new MusterError('NO_SUCH_HOST', `No host of the inventory matches ${unmatched}, so nothing was changed.`, [
+    'Correct it or leave it out. `muster status` lists the hosts.',
+  ])
+}
+
+/** Drains, undrains or retires hosts of the inventory. */
 export function orderHosts(endpoint: Endpoint, startMs: number, order: HostOrder, done: Done<OrderReport>): void {
   const send = (now: number, memberList: MemberList, inventory: InventoryListing): void => {
-    const hosts = chooseNames(order.names, new Set(inventory.hosts.map(({name}) => name))).sort()
+    const hosts = hostsMeant(order.names, inventory)
     const report = andThen(done, (at, {names: changed}: {names: string[]}) => {
       const finish = (doneAtMs: number): void => done(doneAtMs, {hosts, changed})
       if (order.kind === 'retire') forgetAll(endpoint, at, memberList, hosts, finish)

@@ -88,7 +88,8 @@ export class RecordReplicator {
 
   /** Takes effect at once. `done` comes when the disk has it and others have fetched it, or have had their time. */
   write(startMs: number, records: readonly SharedRecord[], done: Saved): void {
-    if (!this.adopt(startMs, records, true)) return done(startMs)
+    // An order that changes nothing may repeat one that the disk refused.
+    if (!this.adopt(startMs, records, true)) return this.saver.save(startMs, done)
     let unfinished = 2
     let failure: MusterError | undefined
     const finishOne: Saved = (now, error) => {

@@ -110,6 +110,44 @@ test('an order names an unknown host, or meets a full disk, and says so', () => 
   expect(drain(fleet, ['h1'], 1000)).toMatchObject({code: 'STATE_NOT_SAVED'})
 })
 
+test('an order with one pattern that matches nobody changes nothing', () => {
+  const fleet = new HostFleet().start(2)
+  expect(fleet.order({kind: 'drain', names: ['h1', 'x*'], forMs: 60_000, reason: ''})).toMatchObject({
+    code: 'NO_SUCH_HOST',
+    message: expect.stringContaining('x*'),
+  })
+  expect(fleet.broker.role.parts.inventory.isDrained('h1')).toBe(false)
+  expect(fleet.order({kind: 'undrain', names: ['x*']})).toEqual({hosts: [], changed: []})
+})
+
+test('an order that the disk refused is not confirmed by being repeated', () => {
+  const fleet = new HostFleet().start(3)
+  fleet.stop('h3')
+  fleet.world.runFor(1000)
+  const retire = () => fleet.order({kind: 'retire', names: ['h3']})
+  fleet.broker.disks.records.isFull = true
+  expect([retire().code, retire().code]).toEqual(['STATE_NOT_SAVED', 'STATE_NOT_SAVED'])
+  fleet.broker.disks.records.isFull = false
+  expect(retire()).toEqual({hosts: ['h3'], changed: []})
+})
+
+test('the host that is the broker reports each topic event once', () => {
+  const fleet = new HostFleet().start(2)
+  fleet.add('h3')
+  fleet.world.runFor(2000)
+  expect(fleet.eventsAt(fleet.broker.name, 'topic-joined').filter(({member}) => member === 'h3')).toHaveLength(1)
+})
+
+test('a topic that one reload removes and the next puts back is received again', () => {
+  const fleet = new HostFleet().start(3)
+  for (const host of fleet.running) {
+    for (const topics of [[], ['t']]) host.act((now, {parts}) => parts.update(now, {topics}))
+  }
+  fleet.world.runFor(2000)
+  expect(fleet.publish('t', 'a')).toMatchObject({status: 'complete', delivered: ['h1', 'h2', 'h3']})
+  expect(fleet.status().status).toBe('ok')
+})
+
 test('topics and tags change with no membership event, and the other topics go on', () => {
   const fleet = new HostFleet().start(3, () => ({topics: ['t', 'old']}))
   const {h1, h3} = fleet.hosts
