@@ -35,9 +35,10 @@ Exits 0 when every chosen host that is not drained is healthy and nothing else t
   protected override readonly notFromConfig = ['tag']
 
   async run(): Promise<void> {
-    const {flags} = await this.parse(Status)
-    const {expect, wait: waitMs} = flags
-    const found = await status({...this.clusterOptions(flags), ...choiceOf(flags), expect, waitMs})
+    const {flags, raw} = await this.parse(Status)
+    const isTyped = raw.some((token) => token.type === 'flag' && token.flag === 'expect')
+    const expected = isTyped ? {expect: flags.expect} : {expectIfChosen: flags.expect}
+    const found = await status({...this.clusterOptions(flags), ...choiceOf(flags), ...expected, waitMs: flags.wait})
     const report = flags.stable ? maskStatus(found) : found
     this.respond(report, flags.format === 'nagios' ? statusNagios : formatStatus, EXIT_BY_STATUS[report.status])
   }

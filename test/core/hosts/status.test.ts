@@ -1,5 +1,7 @@
 import {expect, test} from 'vitest'
 
+import {observe} from '../../../src/core/client/observe.js'
+import {judgeHealth} from '../../../src/core/client/verdicts/health.js'
 import {HostFleet, newService} from './support.js'
 
 function webFleet() {
@@ -63,10 +65,32 @@ test('a name that nobody bears is missing, and choosing nobody is critical', () 
   expect(fleet.status({to: ['db-*']})).toMatchObject({status: 'critical', reasons: ['no host matches'], hosts: []})
 })
 
+test('an expected host counts whatever is chosen, and a standing list only among the chosen', () => {
+  const {fleet} = webFleet()
+  fleet.stop('h4')
+  const tags = {role: 'web'}
+  expect(fleet.status({tags, expect: ['h[1-5]']}).reasons).toEqual(['h4 down', 'h5 missing'])
+  expect(fleet.status({to: ['h1'], expect: ['h[4-5]'], except: ['h4']}).reasons).toEqual(['h5 missing'])
+  expect(fleet.status({tags, expectIfChosen: ['h[1-5]']}).status).toBe('ok')
+  expect(fleet.status({to: ['h*'], expectIfChosen: ['h5', 'x']}).reasons).toEqual(['h4 down', 'h5 missing'])
+})
+
 test('a topic with no broker concerns the hosts that subscribe', () => {
   const fleet = new HostFleet().start(2, (number) => ({broker: false, topics: number === 1 ? ['t'] : []}))
   expect(fleet.status()).toMatchObject({status: 'warning', reasons: ['no broker']})
   expect(fleet.status({to: ['h2']}).status).toBe('ok')
+})
+
+test('a chosen host that did not answer as the broker is not called well', () => {
+  const fleet = new HostFleet().start(3, () => ({topics: []}))
+  const {name} = fleet.broker
+  const seen = fleet.perform((endpoint, now, done) => observe(endpoint, now, done))
+  const unanswered = {...seen, topics: {agoMs: 0, stale: 'refused'}}
+  expect(judgeHealth(unanswered, {to: [name]})).toMatchObject({
+    status: 'warning',
+    reasons: [`no answer from the broker, ${name}`],
+  })
+  expect(judgeHealth(unanswered, {except: [name]}).status).toBe('ok')
 })
 
 test('a clean restart and a change of broker leave the answer as it was', () => {
