@@ -6,8 +6,10 @@ import {memberFlags} from '../cli/base/member-command.js'
 import {ReceivingCommand} from '../cli/base/receiving-command.js'
 import {readHostSections} from '../cli/config/host-sections.js'
 import {EXIT} from '../cli/failure.js'
+import {timingOptions} from '../cli/flags/timing-flags.js'
 import {tuneGarbageCollector} from '../cli/garbage-collector.js'
 import {MusterError} from '../core/errors.js'
+import {resolveTiming} from '../core/membership/timing.js'
 import {plural} from '../core/util/words.js'
 import {SystemdNotifier} from '../runtime/process/systemd.js'
 import {checkDefinition, type HostDefinition, RunningHost} from '../runtime/roles/host.js'
@@ -19,6 +21,7 @@ type ServeFlags = Interfaces.InferredFlags<typeof Serve.flags>
 
 interface Settings {
   readonly flags: ServeFlags
+  readonly files: readonly string[]
   readonly definition: HostDefinition
   readonly keepConnection: boolean
 }
@@ -42,21 +45,26 @@ The host stays in the inventory until it is retired, and counts as down whenever
     ...memberFlags,
   }
 
+  protected override readonly readyAs = 'host'
+
   async run(): Promise<void> {
     const first = await this.readSettings()
     const {flags, definition, keepConnection} = first
-    if (flags['check-config']) return this.reportConfig(definition)
+    if (flags['check-config']) return this.reportConfig(first)
 
     const systemd = new SystemdNotifier((warning) => this.printWarning(warning))
     if (Object.keys(definition.topics).length > 0) tuneGarbageCollector()
     let host: RunningHost | undefined
-    let reloading = Promise.resolve()
-    process.on('SIGHUP', () => (reloading = reloading.then(() => host && this.reload(host, first))))
+    let started!: () => void
+    // A SIGHUP that comes while the host is starting waits for it.
+    let reloading = new Promise<void>((resolve) => (started = resolve))
+    process.on('SIGHUP', () => (reloading = reloading.then(() => this.reload(host!, first))))
     await this.serve(flags, async (options) => {
       const broker = flags.broker === undefined || flags.broker === 'auto' ? 'auto' : flags.broker === 'true'
       const onSubscribed = (topic: string): void => this.printSubscribed(topic)
       host = await RunningHost.start({...options, broker, keepConnection, onSubscribed}, definition)
       systemd.ready()
+      started()
       return host.member
     }).finally(() => setTimeout(() => process.exit(), LAST_WRITE_MS).unref())
     await host?.closed
@@ -71,23 +79,26 @@ The host stays in the inventory until it is retired, and counts as down whenever
     })
     const definition = {tags: Object.fromEntries(flags.tag ?? []), services, topics: Object.fromEntries(handling)}
     checkDefinition(definition)
-    return {flags, definition, keepConnection: Object.values(topics).some((topic) => topic['keep-connection'])}
+    const files = this.settings?.files.map(({path}) => path) ?? []
+    return {flags, files, definition, keepConnection: Object.values(topics).some((topic) => topic['keep-connection'])}
   }
 
-  private reportConfig(definition: HostDefinition): void {
-    const files = this.settings?.files.map(({path}) => path) ?? []
+  private reportConfig({flags, files, definition}: Settings): void {
     if (files.length === 0) {
       throw new MusterError('BAD_CONFIG', 'There is no config file to check.', [
         'Name one with --config, or write /etc/muster/config.toml.',
       ])
     }
+    const {profile, timing} = timingOptions(flags)
+    resolveTiming(profile, timing)
     const report = {files, services: Object.keys(definition.services), topics: Object.keys(definition.topics)}
     this.respond(report, () => `${printable(files.join(', '))}: valid, with ${contentOf(definition)}.`, EXIT.yes)
   }
 
   private async reload(host: RunningHost, first: Settings): Promise<void> {
     try {
-      const {flags, definition, keepConnection} = await this.readSettings()
+      const {flags, files, definition, keepConnection} = await this.readSettings()
+      checkStillConfigured(first, {flags, files})
       await host.reload(definition)
       const fixed = (Object.keys(Serve.flags) as (keyof ServeFlags)[]).filter((name) => name !== 'tag')
       const waiting: string[] = fixed.filter((name) => !isDeepStrictEqual(flags[name], first.flags[name]))
@@ -103,6 +114,16 @@ The host stays in the inventory until it is retired, and counts as down whenever
       this.printWarning({...error.toJSON(), message: `${error.message} The settings in use stay.`})
     }
   }
+}
+
+/** With its config gone, a host would have nothing to check, and so would look healthy. */
+function checkStillConfigured(first: Settings, {flags, files}: Pick<Settings, 'flags' | 'files'>): void {
+  const main = first.flags.config
+  const isLost = main === undefined ? first.files.length > 0 && files.length === 0 : flags.config !== main
+  if (!isLost) return
+  throw new MusterError('BAD_CONFIG', `${main ?? first.files[0]} is no longer the config that is found.`, [
+    'Put it back, or restart `muster serve` to go on without it.',
+  ])
 }
 
 function contentOf({services, topics}: HostDefinition): string {

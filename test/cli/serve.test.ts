@@ -1,4 +1,4 @@
-import {existsSync, mkdirSync, readFileSync} from 'node:fs'
+import {existsSync, mkdirSync, readFileSync, rmSync} from 'node:fs'
 import {join} from 'node:path'
 
 import {expect, test} from 'vitest'
@@ -26,6 +26,11 @@ test.each([
   expect({code, stderr}).toEqual({code: 3, stderr: expect.stringMatching(message)})
 })
 
+test('--check-config refuses timing with which serve would not start', async () => {
+  const cluster = configured({'config.toml': 'announce-interval = "2s"\nswap-interval = "1s"'})
+  expect(await cluster.run(['serve', '--check-config'])).toMatchObject({code: 3, stderr: expect.stringMatching(/swap/)})
+})
+
 test('a reload changes tags, services and topics in one run, and a bad file changes nothing', async () => {
   const cluster = configured({
     'config.toml': 'broker = true\r\n[tag]\r\nrole = "web"\r\n[topic.keep]\r\nexec = "cat >> kept"\r\n[topic.old]\r\n',
@@ -40,6 +45,9 @@ test('a reload changes tags, services and topics in one run, and a bad file chan
   cluster.write(MAIN, 'broker = true\n[topic.keep\n')
   host.signal('SIGHUP')
   await until(() => /config\.toml, line 2.*The settings in use stay/.test(host.stderr))
+  rmSync(join(cluster.dir, MAIN))
+  host.signal('SIGHUP')
+  await until(() => /config\.toml is no longer the config.*The settings in use stay/.test(host.stderr))
   cluster.write(
     MAIN,
     `broker = true\n[tag]\nrole = "db"\n[topic.keep]\nexec = "cat >> kept"\n[topic.new]

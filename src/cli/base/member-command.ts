@@ -69,6 +69,8 @@ export abstract class MemberCommand extends MusterCommand {
   protected wrapsChild = false
   /** Stdout carries data, of which none may be lost in silence. */
   protected readonly printsData: boolean = false
+  /** What it calls itself when it is ready, if not by its role. */
+  protected readonly readyAs: string | undefined
   private readonly logs = new Map<string, LineLog>()
   private readonly stopping = new AbortController()
 
@@ -160,7 +162,10 @@ export abstract class MemberCommand extends MusterCommand {
   private printReady(ready: Ready): void {
     if (this.output.json) return this.print('stdout', this.jsonLine({type: 'ready', ...ready}))
     const {name, role, address, instance} = this.masked(ready)
-    this.print('stderr', `${role} ${printable(name)} is ready on ${address} (instance ${shortInstance(instance)})`)
+    this.print(
+      'stderr',
+      `${this.readyAs ?? role} ${printable(name)} is ready on ${address} (instance ${shortInstance(instance)})`,
+    )
   }
 
   private printEvent(event: ClusterEvent): void {

@@ -65,7 +65,11 @@ export function attachHost(
 ): HostParts {
   checkDuties(options)
   const broker = attachBroker(endpoint, startMs, membership, options)
-  const subscriber = attachSubscriber(endpoint, startMs, membership, lifecycle, {...options, isHost: true, topicEvents: broker.topicEvents})
+  const subscriber = attachSubscriber(endpoint, startMs, membership, lifecycle, {
+    ...options,
+    isHost: true,
+    topicEvents: broker.topicEvents,
+  })
   const services: Services = new Services(endpoint.timers, (now) => local.update(now, {services: services.reports}))
   services.set(startMs, options.services)
   const {tags, topics} = options

@@ -42,7 +42,8 @@ export function lacksQuorum({status, quorum, subscribers, lastPoll}: Summary): b
 
 export function findProblems({missing, topics}: Observations, list: MemberList, scope: Scope): Problem[] {
   const wanted = new Set(scope.concerned.flatMap((host) => host.topics))
-  const concernsBroker = scope.isProcessView || wanted.size > 0 || scope.concerned.some(({name}) => name === list.broker)
+  const concernsBroker =
+    scope.isProcessView || wanted.size > 0 || scope.concerned.some(({name}) => name === list.broker)
   const fresh = (!topics.stale && topics.value) || []
   return [
     ...hostProblems(missing, scope),
