@@ -7,14 +7,15 @@ import {newCluster, until} from '../support/cluster.js'
 
 test('events of services and drains reach the hook, and outlast a kill and a clean stop of the only host', async () => {
   const cluster = newCluster()
-  cluster.write('host.toml', '[service.web]\ncommand = "test ! -e broken"\ninterval = "100ms"')
+  cluster.write('host.toml', '[service.web]\ncommand = "test ! -e broken || exit 2"\ninterval = "100ms"')
   const hook = 'echo "$MUSTER_EVENT/$MUSTER_MEMBER/$MUSTER_SERVICE" >> hooked'
   const serve = () => cluster.member(['serve', '--name', 'h', '--config', 'host.toml', '--on-event', hook])
   const hooked = (line) => until(() => readFileSync(join(cluster.dir, 'hooked'), 'utf8').includes(`${line}\n`))
 
-  const broken = cluster.write('broken', '')
   cluster.write('hooked', '')
   const first = await serve()
+  await until(async () => (await cluster.run(['status'])).code === 0)
+  const broken = cluster.write('broken', '')
   await hooked('service-failed/h/web')
   rmSync(broken)
   await hooked('service-recovered/h/web')
