@@ -121,7 +121,7 @@ export class Dispatcher {
     const all = Payloads.from(body)
     if (all?.length !== count || skip >= count) return false
     const dedup = this.dedupStateAt(now, entry, counter + skip)
-    const fresh = Math.max(Math.min(skip, count), dedup.repeatsAmong(counter, count))
+    const fresh = Math.max(skip, dedup.repeatsAmong(counter, count))
     this.nextSequence = Math.max(this.nextSequence, sequence + count)
     this.counts.repeatedMessages += fresh - skip
     this.pendingAcks.pass(now, {ackSink, mark, count: skip, dedup: undefined, counter})
