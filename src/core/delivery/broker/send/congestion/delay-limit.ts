@@ -7,8 +7,11 @@ const DRAIN_PACKETS = 2
 /** With fewer in flight, and room for twice as many, a sample says nothing about the limit. */
 const BUSY_PACKETS = 8
 
-/** The standing queue to aim at is this, plus a share of the base round trip. */
-const TARGET_QUEUE_MS = 2
+// The standing queue to aim at. A fast stream needs enough to send in batches; a slow one, or one that is being
+// crowded out, makes do with less, as TCP does. A share of the base round trip is added.
+const MIN_TARGET_MS = 0.5
+const MAX_TARGET_MS = 2
+const PACKETS_PER_MS_AT_MAX_TARGET = 6
 const TARGET_SHARE_OF_BASE = 1 / 8
 /** Behind a queue that others keep filled, giving way would never end. So it may grow by this factor: a third is ours. */
 const FOREIGN_QUEUE_FACTOR = 1.5
@@ -79,7 +82,8 @@ export class DelayLimit {
   }
 
   get targetQueueMs(): number {
-    return TARGET_QUEUE_MS + TARGET_SHARE_OF_BASE * this.roundTrip.baseMs
+    const speed = Math.min(1, this.packetsPerMs / PACKETS_PER_MS_AT_MAX_TARGET)
+    return Math.max(MIN_TARGET_MS, speed * MAX_TARGET_MS) + TARGET_SHARE_OF_BASE * this.roundTrip.baseMs
   }
 
   /** How many packets the path holds without a queue: the bandwidth-delay product. */
@@ -108,11 +112,11 @@ export class DelayLimit {
   }
 
   private adjust(now: number, round: Round, lastRound: Round): void {
-    const {roundTrip, targetQueueMs} = this
-    const wantedMs = roundTrip.baseMs + targetQueueMs + FOREIGN_QUEUE_FACTOR * roundTrip.foreignQueueMs
     // The packets that were timed left among those that were in flight a round earlier.
     const used = Math.min(this.packets, Math.max(round.mostInFlight, lastRound.mostInFlight))
     this.packetsPerMs = round.meanMs > 0 ? used / round.meanMs : 0
+    const {roundTrip, targetQueueMs} = this
+    const wantedMs = roundTrip.baseMs + targetQueueMs + FOREIGN_QUEUE_FACTOR * roundTrip.foreignQueueMs
 
     if (round.ranDry || round.leastMs <= wantedMs) {
       if (used >= this.packets / 2) this.packets = this.packets * this.growth(round, wantedMs) + STEP_PACKETS
