@@ -205,6 +205,7 @@ export class Sender implements GroupHistory {
     for (const window of [...this.group, ...this.direct]) {
       window.capacity = capacity
       window.strict = strict
+      window.congestion.setGroupSize(window.viaGroup ? this.group.length : 1)
       window.congestion.setPayloadBytes(this.payloadBytes)
     }
   }

@@ -48,6 +48,11 @@ export class CongestionWindow {
     this.maxQueuedPackets = scale * Math.min(MAX_QUEUED_PACKETS, MAX_QUEUED_BYTES / payloadBytes)
   }
 
+  /** How many receivers get the same packets, this one included. */
+  setGroupSize(members: number): void {
+    this.byDelay.groupSize = members
+  }
+
   observeDelay(now: number, sample: DelaySample): void {
     this.byDelay.sample(now, sample, this.maxQueuedPackets)
   }

@@ -12,6 +12,10 @@ const BUSY_PACKETS = 8
 const MIN_TARGET_MS = 0.5
 const MAX_TARGET_MS = 2
 const PACKETS_PER_MS_AT_MAX_TARGET = 6
+// A group waits for the latest of its members' answers, and each ask costs as many acknowledgements as it has members.
+// So a fast stream to a group keeps more.
+const TARGET_MS_PER_MEMBER = 2
+const MAX_GROUP_TARGET_MS = 14
 const TARGET_SHARE_OF_BASE = 1 / 8
 /** Behind a queue that others keep filled, giving way would never end. So it may grow by this factor: a third is ours. */
 const FOREIGN_QUEUE_FACTOR = 1.5
@@ -69,6 +73,7 @@ export interface DelaySample {
  */
 export class DelayLimit {
   packets = FIRST_PACKETS
+  groupSize = 1
   private packetsPerMs = 0
   private samplesSinceDry = Infinity
   private slowStart = true
@@ -83,7 +88,8 @@ export class DelayLimit {
 
   get targetQueueMs(): number {
     const speed = Math.min(1, this.packetsPerMs / PACKETS_PER_MS_AT_MAX_TARGET)
-    return Math.max(MIN_TARGET_MS, speed * MAX_TARGET_MS) + TARGET_SHARE_OF_BASE * this.roundTrip.baseMs
+    const groupMs = speed ** 2 * Math.min(MAX_GROUP_TARGET_MS, TARGET_MS_PER_MEMBER * (this.groupSize - 1))
+    return Math.max(MIN_TARGET_MS, speed * MAX_TARGET_MS) + groupMs + TARGET_SHARE_OF_BASE * this.roundTrip.baseMs
   }
 
   /** How many packets the path holds without a queue: the bandwidth-delay product. */
