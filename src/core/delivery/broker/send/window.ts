@@ -93,7 +93,8 @@ export class Window {
     this.highest = Math.max(this.highest, ack.highest)
     this.sent = Math.max(this.sent, ack.highest)
 
-    const groupRepairOf = (packet: number) => (this.viaGroup ? history.groupRepairOf(packet) : undefined)
+    const groupRepairOf = (packet: number): RepairStamp | undefined =>
+      this.viaGroup ? history.groupRepairOf(packet) : undefined
     const maxHoles = Math.max(MIN_HOLES, congestion.size)
     const {lost, decidedEnd, wasMistaken} = this.losses.update(now, ack, maxHoles, groupRepairOf)
     if (wasMistaken) congestion.retractLoss()
