@@ -4,6 +4,7 @@ import {Flags, type Interfaces} from '@oclif/core'
 
 import {memberFlags} from '../cli/base/member-command.js'
 import {ReceivingCommand} from '../cli/base/receiving-command.js'
+import type {ConfigFile} from '../cli/config/config-file.js'
 import {readHostSections} from '../cli/config/host-sections.js'
 import {EXIT} from '../cli/failure.js'
 import {timingOptions} from '../cli/flags/timing-flags.js'
@@ -21,7 +22,7 @@ type ServeFlags = Interfaces.InferredFlags<typeof Serve.flags>
 
 interface Settings {
   readonly flags: ServeFlags
-  readonly files: readonly string[]
+  readonly files: readonly ConfigFile[]
   readonly definition: HostDefinition
   readonly keepConnection: boolean
 }
@@ -46,19 +47,21 @@ The host stays in the inventory until it is retired, and counts as down whenever
   }
 
   protected override readonly readyAs = 'host'
+  private filesInUse: readonly ConfigFile[] = []
 
   async run(): Promise<void> {
     const first = await this.readSettings()
     const {flags, definition, keepConnection} = first
     if (flags['check-config']) return this.reportConfig(first)
 
+    this.filesInUse = first.files
     const systemd = new SystemdNotifier((warning) => this.printWarning(warning))
     if (Object.keys(definition.topics).length > 0) tuneGarbageCollector()
     let host: RunningHost | undefined
     let started!: () => void
     // A SIGHUP that comes while the host is starting waits for it.
     let reloading = new Promise<void>((resolve) => (started = resolve))
-    process.on('SIGHUP', () => (reloading = reloading.then(() => this.reload(host!, first))))
+    process.on('SIGHUP', () => void (reloading = reloading.then(() => this.reload(host!, first))))
     await this.serve(flags, async (options) => {
       const broker = flags.broker === undefined || flags.broker === 'auto' ? 'auto' : flags.broker === 'true'
       const onSubscribed = (topic: string): void => this.printSubscribed(topic)
@@ -79,11 +82,12 @@ The host stays in the inventory until it is retired, and counts as down whenever
     })
     const definition = {tags: Object.fromEntries(flags.tag ?? []), services, topics: Object.fromEntries(handling)}
     checkDefinition(definition)
-    const files = this.settings?.files.map(({path}) => path) ?? []
+    const files = this.settings?.files ?? []
     return {flags, files, definition, keepConnection: Object.values(topics).some((topic) => topic['keep-connection'])}
   }
 
-  private reportConfig({flags, files, definition}: Settings): void {
+  private reportConfig({flags, files: read, definition}: Settings): void {
+    const files = read.map(({path}) => path)
     if (files.length === 0) {
       throw new MusterError('BAD_CONFIG', 'There is no config file to check.', [
         'Name one with --config, or write /etc/muster/config.toml.',
@@ -99,7 +103,9 @@ The host stays in the inventory until it is retired, and counts as down whenever
     try {
       const {flags, files, definition, keepConnection} = await this.readSettings()
       checkStillConfigured(first, {flags, files})
+      checkNoneEmptied(this.filesInUse, files)
       await host.reload(definition)
+      this.filesInUse = files
       const fixed = (Object.keys(Serve.flags) as (keyof ServeFlags)[]).filter((name) => name !== 'tag')
       const waiting: string[] = fixed.filter((name) => !isDeepStrictEqual(flags[name], first.flags[name]))
       if (keepConnection !== first.keepConnection) waiting.push('keep-connection')
@@ -121,8 +127,18 @@ function checkStillConfigured(first: Settings, {flags, files}: Pick<Settings, 'f
   const main = first.flags.config
   const isLost = main === undefined ? first.files.length > 0 && files.length === 0 : flags.config !== main
   if (!isLost) return
-  throw new MusterError('BAD_CONFIG', `${main ?? first.files[0]} is no longer the config that is found.`, [
+  throw new MusterError('BAD_CONFIG', `${main ?? first.files[0]!.path} is no longer the config that is found.`, [
     'Put it back, or restart `muster serve` to go on without it.',
+  ])
+}
+
+/** A failed copy or a full disk leaves an empty file, which is valid TOML. */
+function checkNoneEmptied(before: readonly ConfigFile[], after: readonly ConfigFile[]): void {
+  const hadText = new Set(before.filter(({text}) => text.trim() !== '').map(({path}) => path))
+  const emptied = after.find(({path, text}) => text.trim() === '' && hadText.has(path))
+  if (!emptied) return
+  throw new MusterError('BAD_CONFIG', `${emptied.path} has become empty.`, [
+    'Write it again. If it is meant to set nothing, put a comment in it.',
   ])
 }
 
