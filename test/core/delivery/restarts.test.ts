@@ -228,3 +228,45 @@ describe('what an earlier run saw is marked as redelivered, though the publisher
     expect(a.log.seen).toMatchObject([{text: 'm', redelivered: true}])
   })
 })
+
+describe('one that knows of packets that it never got, with no other witness', () => {
+  /** Returns once the next broker has heard of it. The publisher is frozen for longer than that takes. */
+  function failOverBehind() {
+    const net = deliveryWorld({subscribers: ['a'], sealed: false})
+    const mend = net.links.addRule(({message}) =>
+      ['DATA', 'REPAIR'].includes(message?.type.name) ? 'drop' : undefined,
+    )
+    const publisher = net.publisher().send(['m'])
+    net.world.runFor(1000)
+    publisher.process.pause(4000)
+    net.broker.restart()
+    mend()
+    const transcript = net.world.record()
+    net.until(() => transcript.named('STARTED').length > 0)
+    return {net, publisher, transcript}
+  }
+
+  test('has a gap if the publisher has died, though the next broker dies before saying so', () => {
+    const {net, publisher} = failOverBehind()
+    publisher.process.crash()
+    net.broker.restart()
+    net.world.runFor(15_000)
+    expect([net.a.texts, net.a.log.gaps]).toMatchObject([[], [{from: 1, to: null}]])
+  })
+
+  test('has a gap if the publisher comes back, and dies before it has resent them', () => {
+    const {net, publisher, transcript} = failOverBehind()
+    net.until(() => transcript.named('PUBLISH_ACCEPTED').length > 0)
+    publisher.process.crash()
+    net.world.runFor(15_000)
+    expect([net.a.texts, net.a.log.gaps]).toMatchObject([[], [{from: 1, to: null}]])
+  })
+
+  test('has no gap at a later change of broker if they were resent', () => {
+    const {net, publisher} = failOverBehind()
+    expect(publisher.finish().status).toBe('complete')
+    net.broker.restart()
+    net.world.runFor(15_000)
+    expect([net.a.texts, net.a.log.gaps]).toEqual([['m'], []])
+  })
+})

@@ -31,7 +31,7 @@ interface Past {
  * The invariant: if any living process knows that a message was sent while a subscriber was subscribed, then that
  * subscriber gets the message or a gap. A needless gap is allowed, and a silent loss is not. There are three sources:
  * - another subscriber got further with the publisher, which does not come within the grace to send it again;
- * - the subscriber itself knew of packets that it never got, and no publisher resumes;
+ * - the subscriber itself knew of packets that it never got, and no publisher resumes and finishes resending;
  * - a publisher resumes, and has given the subscriber up or never counted it in.
  */
 export class FailoverGapDetector {
@@ -61,6 +61,7 @@ export class FailoverGapDetector {
   publisherCame(now: number, session: PublisherSession): void {
     if (!session.resume) return
     this.resumed.set(session.author.id, session)
+    this.hasNewReports = true
     if (session.resume.launched > 0) this.arrivals.push({resume: session.resume, atMs: now})
     if (this.arrivals.length > LIMITS.publisherHistory) this.arrivals.shift()
     this.dueAtMs = Math.min(this.dueAtMs, now + GRACE_MS)
@@ -74,10 +75,10 @@ export class FailoverGapDetector {
   *newlyOwed(receivers: readonly Receiver[]): Generator<[Receiver, id: string, next: number]> {
     if (!this.hasNewReports) return
     this.hasNewReports = false
-    for (const receiver of this.sightings.size > 0 ? receivers : []) {
+    for (const receiver of this.sightings.size + this.resumed.size > 0 ? receivers : []) {
       const past = this.pastOf(receiver)
-      for (const [id, next] of this.owedTo(past)) {
-        if (next <= (past.toldOwed.get(id) ?? 0)) continue
+      for (const [id, next] of [...this.owedTo(past), ...this.explanationsFor(receiver)]) {
+        if (next <= (past.toldOwed.get(id) ?? -1)) continue
         past.toldOwed.set(id, next)
         yield [receiver, id, next]
       }
@@ -119,8 +120,15 @@ export class FailoverGapDetector {
     const {previous, toldOfGapAtMs} = past
     const isUntold = toldOfGapAtMs === -Infinity
     if (previous?.behind && isUntold && this.resumed.size === 0) return true
-    const resends = [...this.owedTo(past), ...((isUntold && previous?.owed) || [])]
-    return resends.some(([id, next]) => !willResend(this.resumed.get(id), receiver.name, next))
+    const resends = [...this.owedTo(past), ...this.explanationsFor(receiver), ...((isUntold && previous?.owed) || [])]
+    return resends.some(([id, next]) => next > 0 && !willResend(this.resumed.get(id), receiver.name, next))
+  }
+
+  /** The packets that it never got are taken to be those that the resuming publishers have yet to send it, if any. */
+  private *explanationsFor(receiver: Receiver): Generator<[id: string, next: number]> {
+    const {previous, toldOfGapAtMs} = this.pastOf(receiver)
+    if (!previous?.behind || toldOfGapAtMs > -Infinity) return
+    for (const [id, session] of this.resumed) yield [id, endOfResend(receiver.name, session.resume!)]
   }
 
   private *owedTo({previous, subscribedAtMs, toldOfGapAtMs}: Past): Generator<[id: string, next: number]> {
@@ -134,6 +142,14 @@ export class FailoverGapDetector {
 /** What the publisher will resend to this subscriber, unless it does not know of it or has given up on part. */
 function resendTo(name: string, resume: Resume): Resume['owed'][number] | undefined {
   return resume.writtenOff.includes(name) ? undefined : resume.owed.find((resend) => resend.name === name)
+}
+
+/** The counter after the last message that the publisher will resend to this subscriber, or 0 if there is none. */
+function endOfResend(name: string, resume: Resume): number {
+  const resend = resendTo(name, resume)
+  if (!resend) return 0
+  if (resume.sent > resume.launched) return resume.sent
+  return resend.from < resend.to ? resend.to : 0
 }
 
 /** The publisher has come back, and has not gone again before resending up to `next`. */

@@ -32,6 +32,8 @@ export class Dispatcher {
   firstPassedOver = Infinity
   /** The instance of the broker that it is served by. */
   broker = ''
+  /** It left a broker with packets missing, and has since been told neither whose they were nor of a gap. */
+  hasUnexplainedLoss = false
   /** By publisher, least recent first. */
   private readonly dedupStates = new BoundedMap<string, DedupState>(LIMITS.publisherHistory)
   private readonly files = new Map<string, OpenFile>()
@@ -55,7 +57,7 @@ export class Dispatcher {
     if (part && kind === 'messages') return this.takeMessages(now, entry, part, ackSink)
     if (part && kind === 'end') return this.endFile(now, entry, ackSink)
     if (part && kind === 'gap') this.gap(now, entry.sequence, entry.counter === 1 ? entry.sequence : null)
-    if (part && kind === 'owed' && this.owed.size < LIMITS.publisherHistory) this.owed.set(author.id, entry.counter)
+    if (part && kind === 'owed') this.noteOwed(author.id, entry.counter)
     if (!part && NUMBERED.includes(kind) && this.lacks(author.id, entry.counter + Math.max(1, count))) {
       this.firstPassedOver = Math.min(this.firstPassedOver, entry.sequence)
     }
@@ -79,7 +81,10 @@ export class Dispatcher {
   }
 
   gap(now: number, from: number, to: number | null): void {
-    if (to === null) this.owed.clear()
+    if (to === null) {
+      this.owed.clear()
+      this.hasUnexplainedLoss = false
+    }
     this.gaps++
     this.counts.gaps++
     this.consumer.gap(now, {topic: this.topic, from, to})
@@ -110,6 +115,12 @@ export class Dispatcher {
   stillOwed(): [id: string, next: number][] {
     for (const [id, next] of this.owed) if (!this.lacks(id, next)) this.owed.delete(id)
     return [...this.owed]
+  }
+
+  private noteOwed(publisherId: string, next: number): void {
+    if (this.owed.size >= LIMITS.publisherHistory) return
+    this.owed.set(publisherId, Math.max(next, this.owed.get(publisherId) ?? 0))
+    this.hasUnexplainedLoss = false
   }
 
   private lacks(publisherId: string, below: number): boolean {

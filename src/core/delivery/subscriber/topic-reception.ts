@@ -1,5 +1,6 @@
 import {BoundedMap} from '../../util/bounded-map.js'
 import type {Instance} from '../../wire/fields.js'
+import {FIRST_LEVEL} from '../../wire/levels.js'
 import {MAX_LINEAGE, MAX_OWED, STARTED, STRAY} from '../../wire/messages/delivery.js'
 import type {Previous, Start} from '../broker/receiver.js'
 import type {Consumer} from '../consumer.js'
@@ -16,7 +17,8 @@ const MAX_BROKERS = 64
  * - In another broker's stream, the numbers cannot be compared. If that broker has already sent something, or was
  *   across a split, a gap without an end is reported at once.
  * - Otherwise nothing is known to be lost yet. STARTED then says how far this instance had got, and the broker's
- *   FailoverGapDetector decides. What it says is owed is repeated to the next broker until it comes or is a gap.
+ *   FailoverGapDetector decides. What is owed, and a loss that nobody has explained, are repeated to the next broker
+ *   until they are made up or are a gap.
  */
 export class TopicReception {
   receiver: StreamReceiver | undefined
@@ -110,9 +112,12 @@ export class TopicReception {
       // A broker that has only now taken over has sent nothing, and the publishers will bring it what is unfinished.
       const owed = dispatcher.stillOwed()
       const toldOfGap = start.midStream || afterSplit || owed.length > MAX_OWED
+      // A broker of the first level never explains a loss, so its silence means nothing.
+      const wasBehindBefore = dispatcher.hasUnexplainedLoss && old.broker.level > FIRST_LEVEL
+      dispatcher.hasUnexplainedLoss = old.isBehind || wasBehindBefore
       this.previous = {
         sequence: nextSequence,
-        behind: old.isBehind,
+        behind: dispatcher.hasUnexplainedLoss,
         toldOfGap,
         brokers,
         positions: dispatcher.positions(now, others),
