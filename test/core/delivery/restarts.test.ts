@@ -57,6 +57,21 @@ test('one that returns long after it died is told what it missed', () => {
   expect(net.b.log.gaps).toMatchObject([{from: 2, to: 3}])
 })
 
+test('if it restarts again before it is told, the gap does not cover what it then gets', () => {
+  const net = deliveryWorld({subscribers: ['a', 'b'], sealed: false})
+  net.b.crash()
+  net.world.runFor(3000)
+  net.publish(['missed'])
+  const mend = net.links.addRule(({message}) => (message?.type.name === 'START' ? 'drop' : undefined))
+  net.b.restart()
+  net.until(() => net.b.log.subscribed.length > 0)
+  net.publish(['held'], {require: {count: 1}})
+  net.b.restart()
+  mend()
+  net.until(() => net.b.texts.length > 0)
+  expect([net.b.texts, net.b.log.gaps]).toMatchObject([['held'], [{from: 1, to: 1}]])
+})
+
 describe('exactly once, in order, and with no gap, when in mid-stream at 5% loss', () => {
   test.each([
     ['the broker restarts', {}, (net) => net.broker.restart()],

@@ -65,6 +65,9 @@ export class ReceiverTable {
     const missed = info.resumable || former?.info.instance === info.instance
     const {from = null, inOrder = false} = (missed && this.missed.get(info.name)) || {}
     this.missed.delete(info.name)
+    // What was sequenced since a held place was given is replayed, so a gap from before then ends there.
+    const heldSince = former?.state === 'away' ? former.start.sequence : 0
+    const sequence = from !== null && from < heldSince ? heldSince : inflight.sequence
     sender.expectJoiner()
     const start = {
       topic: context.topic,
@@ -73,7 +76,7 @@ export class ReceiverTable {
       slot: context.claimSlot(),
       packet: sender.log.end,
       mark: inflight.mark,
-      sequence: inflight.sequence,
+      sequence,
       missedFrom: from,
       inOrder,
       midStream,
