@@ -105,6 +105,7 @@ function checkOrder(name, log, runs) {
 /** Whatever somebody got while this name was expected, it got too, or was told of a gap that covers it. */
 function checkGaps({net, names, publishers, sentAtMs, brokerChanged, split}, {name, runs, log}) {
   const had = new Set(runs.flatMap(({seen}) => seen.map(({text}) => text)))
+  const hadWhileStaying = new Set(runs.flatMap(({seen, departed}) => (departed ? [] : seen.map(({text}) => text))))
   const allGaps = runs.flatMap(({gaps}) => gaps)
   const lastDeparture = runs.findLastIndex(({departed}) => departed)
   const backAtMs =
@@ -116,7 +117,7 @@ function checkGaps({net, names, publishers, sentAtMs, brokerChanged, split}, {na
         const completion = completions.find(({first, count}) => first <= index && index < first + count)
         return !completion || [...completion.delivered, ...namesOf(completion.missing)].includes(name)
       }
-      const has = (text, index) => had.has(text) && wasMeant(index)
+      const has = (text, index) => hadWhileStaying.has(text) || (had.has(text) && wasMeant(index))
       return [publisher, [items.findIndex(has), items.findLastIndex(has)]]
     }),
   )
