@@ -27,7 +27,8 @@ test('Ctrl-C in mid-tour leaves no process behind', async () => {
   const members = await childrenOf(cluster, demo)
   expect(await demo.kill('SIGINT')).toBe(130)
   expect(members.length).toBeGreaterThanOrEqual(4)
-  for (const pid of members) expect(() => process.kill(pid, 0)).toThrow('ESRCH')
+  // The shells that clean up after a kill -9 end only once the demo has.
+  for (const pid of members) await until(() => expect(() => process.kill(pid, 0)).toThrow('ESRCH'))
 })
 
 test('a step that fails ends the tour with an error', async () => {

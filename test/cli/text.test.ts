@@ -32,8 +32,9 @@ test('awkward names, tags and stderr tails stay text everywhere, and no key gets
   for (const view of [['events'], ['doctor'], ['dashboard', '--once']])
     expect(await linesOf(...view)).toContainEqual(expect.stringContaining(NAME))
   for (const check of [['members'], ['probe', TOPIC]]) {
-    const lines = await linesOf(...check, '--expect', `${NAME},x|y`, '--format', 'nagios')
-    expect(lines).toEqual([expect.stringMatching(/^MUSTER WARNING [^|]*x¦y[^|]*\|[^|]*$/)])
+    const nagios = (absent) => linesOf(...check, '--expect', `${NAME},${absent}`, '--format', 'nagios')
+    expect(await nagios('x(y')).toEqual([expect.stringMatching(/^MUSTER WARNING [^|]*x\(y[^|]*\|[^|]*$/)])
+    expect(await nagios('x|y')).toEqual([expect.stringMatching(/^MUSTER UNKNOWN [^|]*x¦y[^|]*$/)])
   }
   expect(await linesOf('members', '--format', 'nagios', '--config', TEXT)).toEqual([
     expect.stringMatching(/^MUSTER UNKNOWN [^|]*$/),

@@ -8,7 +8,7 @@ import {text} from 'node:stream/consumers'
 
 import {expect, onTestFinished} from 'vitest'
 
-import {attachEventHistory} from '../../src/core/membership/service/event-history.js'
+import {attachEventHistory} from '../../src/core/history/event-history.js'
 import {IGNORE} from '../../src/core/node/endpoint.js'
 import {bytes} from '../../src/core/wire/fields.js'
 import {FrameReader} from '../../src/core/wire/frames.js'
@@ -89,7 +89,7 @@ async function scrapeBeside(count) {
 
 async function historyOf(count) {
   const {host, client, address, warnings} = await serverAndClient()
-  attachEventHistory(host.endpoint, {activeBroker() {}})
+  attachEventHistory(host.endpoint, {activeBroker() {}, onChange() {}})
   const event = (n) => ({type: 'joined', id: String(n), member: `m${n}`, instance: host.endpoint.instance})
   host.act((now) => times(count, (n) => host.endpoint.emit(now, {...event(n), role: 'agent', address})))
   let members

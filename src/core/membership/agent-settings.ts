@@ -1,4 +1,4 @@
-import type {Archive} from '../history/archive.js'
+import type {Archive} from '../history/api.js'
 import type {InjectedRestart} from '../node/lifecycle.js'
 import type {Role} from '../wire/fields.js'
 import type {HostMeta} from '../wire/messages/host-fields.js'
