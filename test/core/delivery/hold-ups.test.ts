@@ -168,3 +168,23 @@ describe('a file that has its share, while a straggler still needs it', () => {
     ])
   })
 })
+
+test("one whose repairs use up the topic's rate holds the others up only once", () => {
+  const attributes = {'ack-timeout': '3s', rate: '200KiB/s', replication: 'unicast'}
+  const {timeForHealthy} = withBadReceiver('its link is thin', attributes)
+  const threeCopiesMs = (1000 * 3 * 400_000) / (200 * 1024)
+  expect(timeForHealthy(numbered(40, 'first', 10_000)).tookMs).toBeLessThan(ACK_TIMEOUT_MS + 2 * threeCopiesMs)
+  expect(timeForHealthy(numbered(40, 'second', 10_000)).tookMs).toBeLessThan(1.5 * threeCopiesMs)
+})
+
+test('one that was cut off for its link is trouble after it rejoins, until it has kept up with something', () => {
+  const {net, mend, timeForHealthy} = withBadReceiver('its link is thin')
+  timeForHealthy(numbered(50, 'm', 10_000))
+  net.until(() => net.bad.log.gaps.length > 0)
+  net.world.runFor(1000)
+  expect(net.troubles()).toEqual({bad: 'lagging'})
+  mend()
+  expect(net.publish(['next']).status).toBe('complete')
+  net.world.runFor(300)
+  expect(net.troubles()).toEqual({})
+})

@@ -28,6 +28,8 @@ interface Conduct {
   heldAtMs: number
   bypassed: boolean
   behindAtMs: number
+  /** It was losing packets when it was cut off, and has not kept up with anything since. */
+  hasBadLink?: boolean
 }
 
 /** Where a receiver stood at some moment. */
@@ -69,9 +71,10 @@ export class HoldUpMonitor {
     return this.anyBypassed
   }
 
-  /** The stream runs ahead of it, and it has not caught up. */
+  /** The stream runs ahead of it, and it has not caught up. To rejoin an idle stream is not to catch up. */
   isLagging(receiver: Receiver): boolean {
-    return this.sender.bypassed.has(receiver.window) && this.observations.get(receiver)?.isBehind === true
+    if (!this.sender.bypassed.has(receiver.window)) return false
+    return this.observations.get(receiver)?.isBehind === true || this.conducts.get(receiver.name)?.hasBadLink === true
   }
 
   /** Something may be waiting for a receiver. */
@@ -84,10 +87,11 @@ export class HoldUpMonitor {
   }
 
   /** One that was in the others' way when it was cut off has had its turn. */
-  wasCutOff(now: number, {name}: Receiver): void {
+  wasCutOff(now: number, {name, window}: Receiver): void {
     const conduct = this.conducts.get(name)
     if (!conduct) return
     conduct.bypassed ||= conduct.heldMs > now - conduct.heldAtMs
+    conduct.hasBadLink = conduct.bypassed && window.hasHoles
     conduct.heldMs = 0
   }
 
@@ -95,7 +99,7 @@ export class HoldUpMonitor {
     this.conducts.delete(name)
   }
 
-  /** `stalled`: there is more to send, and only the windows keep it back. Returns those to cut off. */
+  /** `stalled`: there is more to send, and only the windows or repairs keep it back. Returns those to cut off. */
   tick(now: number, stalled: boolean, patienceMs: number): Receiver[] {
     const {served} = this.table
     const sessions = [...this.sequencer.sessions]
@@ -127,6 +131,7 @@ export class HoldUpMonitor {
     const conduct = this.conducts.get(name)
     if (!conduct?.bypassed) return
     if (observation.isBehind) conduct.behindAtMs = now
+    else if (receiver.processed > receiver.start.mark) conduct.hasBadLink = false
     const {ackTimeoutMs} = this.context.policy
     const isFastAgain = this.bytesAheadOfPace(now, receiver, observation.since) >= CONSUMER_BUFFER_BYTES
     if (now - observation.since.atMs >= ackTimeoutMs) observation.since = positionOf(now, receiver)
@@ -137,7 +142,9 @@ export class HoldUpMonitor {
   }
 
   private blocksStream({window}: Receiver): boolean {
-    return window.limit <= this.sender.sentTo(window) && !this.sender.bypassed.has(window)
+    const {sender} = this
+    if (sender.bypassed.has(window)) return false
+    return window.limit <= sender.sentTo(window) || (sender.isRepairing && window.hasHoles)
   }
 
   private blocksPublisher(receiver: Receiver, session: PublisherSession): boolean {

@@ -37,7 +37,7 @@ export class TopicRelay implements Contender {
   private readonly failoverGaps = new FailoverGapDetector()
   private readonly pacer = new Pacer()
   private advances = 0
-  /** The last try to send found that the rate allowed a packet, and no window did. */
+  /** When the rate last allowed a packet, nothing new went: no window had room, or a repair took its turn. */
   private foundNoRoom = false
   private numberedAtMs = Infinity
 
@@ -161,13 +161,12 @@ export class TopicRelay implements Contender {
   }
 
   sendOne(now: number): number {
-    this.foundNoRoom = false
     if (now < this.pacer.readyAtMs) return 0
     // A block is closed when its first packet is sent, so it is filled just before, if there is more.
     if (this.sender.isAtTail && this.knowsNumbering(now)) this.sequencer.appendWhatFits(now)
     let bytes = this.transmit(now)
     if (bytes === 0 && this.knowsNumbering(now) && this.sequencer.appendWhatFits(now)) bytes = this.transmit(now)
-    this.foundNoRoom = bytes === 0
+    this.foundNoRoom = bytes === 0 || this.sender.isRepairing
     const {rateBytesPerSecond} = this.context.policy
     if (rateBytesPerSecond < Infinity) this.pacer.spend(now, bytes, rateBytesPerSecond)
     return bytes

@@ -61,6 +61,8 @@ export class Sender implements GroupHistory {
   readonly bypassed = new WeakSet<Window>()
   /** When a packet that has been held back, though its window has room, may go. */
   heldUntilMs = Infinity
+  /** The last try to send brought out a repair. */
+  isRepairing = false
 
   private readonly repairs = new RepairQueue()
   private readonly share = new Share()
@@ -71,6 +73,8 @@ export class Sender implements GroupHistory {
   private groupLimitSlack = 0
   private lastFreshAtMs = -Infinity
   private turn = 0
+  /** Repairs go first, except after one that only bypassed receivers needed: then every lane has a turn. */
+  private freshTurnsOwed = 0
   private allOpenBlocks = false
   private blocksPausedUntilMs: number | undefined
 
@@ -163,16 +167,10 @@ export class Sender implements GroupHistory {
   sendOne(now: number): number {
     if (now >= (this.blocksPausedUntilMs ?? Infinity)) this.blocksPausedUntilMs = undefined
     this.heldUntilMs = Infinity
-    const plan = this.repairs.takePersonal() ?? (this.repairDueAtMs() <= now ? this.repairs.takeCombined() : undefined)
-    if (plan) return this.sendRepair(now, plan)
-    const lanes = this.direct.length + 1
-    for (let tried = 0; tried < lanes; tried++) {
-      this.turn = (this.turn + 1) % lanes
-      const window = this.direct[this.turn]
-      const bytes = window ? this.sendDirect(now, window) : this.sendToGroup(now)
-      if (bytes > 0) return bytes
-    }
-    return 0
+    this.isRepairing = false
+    if (this.freshTurnsOwed === 0) return this.sendDueRepair(now) || this.sendOnNextLane(now)
+    this.freshTurnsOwed--
+    return this.sendOnNextLane(now) || this.sendDueRepair(now)
   }
 
   repairDueAtMs(): number {
@@ -220,6 +218,25 @@ export class Sender implements GroupHistory {
       if (!this.bypassed.has(window)) packets = Math.min(packets, window.congestion.size)
     }
     return Math.floor(packets)
+  }
+
+  private sendDueRepair(now: number): number {
+    const plan = this.repairs.takePersonal() ?? (this.repairDueAtMs() <= now ? this.repairs.takeCombined() : undefined)
+    if (!plan) return 0
+    this.isRepairing = true
+    if (plan.holes.every(({window}) => this.bypassed.has(window))) this.freshTurnsOwed = this.direct.length + 1
+    return this.sendRepair(now, plan)
+  }
+
+  private sendOnNextLane(now: number): number {
+    const lanes = this.direct.length + 1
+    for (let tried = 0; tried < lanes; tried++) {
+      this.turn = (this.turn + 1) % lanes
+      const window = this.direct[this.turn]
+      const bytes = window ? this.sendDirect(now, window) : this.sendToGroup(now)
+      if (bytes > 0) return bytes
+    }
+    return 0
   }
 
   private sendToGroup(now: number): number {
