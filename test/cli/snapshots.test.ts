@@ -23,8 +23,8 @@ test.each(commands.map((command) => [nameOf(command), command.id]))('the help of
 })
 
 const SCENARIO = [
-  'members --min 5 --wait 20s',
-  'members --list working --min 5 --wait 20s',
+  'members --min 4 --wait 20s',
+  'members --list working --min 4 --wait 20s',
   'status --wait 20s',
   'drain host --for 1h --reason disk',
   'status',

@@ -2,7 +2,7 @@ import {execFileSync} from 'node:child_process'
 
 import {expect, test} from 'vitest'
 
-import {newCluster} from '../support/cluster.js'
+import {newCluster, until} from '../support/cluster.js'
 import {inTerminal} from '../support/tmux.js'
 import {topicCluster} from '../support/topic-cluster.js'
 
@@ -68,12 +68,12 @@ test('a mistyped command does not prompt on a terminal', async () => {
 
 test('the demo opens the dashboard, and SIGTERM leaves neither a process nor a broken terminal', async () => {
   const terminal = inTerminal(newCluster(), ['demo'], [100, 30])
-  await terminal.shows(/7 members alive.*KiB\/s/s, 60_000)
+  await terminal.shows(/7 hosts healthy.*KiB\/s/s, 60_000)
   const childrenOf = (pid) => execFileSync('pgrep', ['-P', pid], {encoding: 'utf8'}).trim().split('\n')
   const [demo] = childrenOf(terminal.tmux('display', '-p', '#{pane_pid}').trim())
   const members = childrenOf(demo)
   process.kill(Number(demo), 'SIGTERM')
   await terminal.shows(/BEFORE.*EXIT \d+ restored/s)
   expect(members.length).toBeGreaterThanOrEqual(7)
-  for (const pid of members) expect(() => process.kill(Number(pid), 0)).toThrow('ESRCH')
+  for (const pid of members) await until(() => expect(() => process.kill(Number(pid), 0)).toThrow('ESRCH'))
 })

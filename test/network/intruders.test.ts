@@ -66,8 +66,10 @@ test('junk, a replay of a whole run and idle connections change nothing, while a
     }
   }
   const before = {view: await view(), events: members.map(ringEvents)}
+  // The bulk path makes its fixed buffers when it is first used.
+  let sent = lines(20_000, 'warm')
+  expect((await cluster.run(['publish', 'news'], {host: 5, input: sent})).code).toBe(0)
   const heaps = [await Promise.all(members.map(vitalsOf))]
-  let sent = ''
   for (const round of ['first', 'second']) {
     const intruder = cluster.spawn(
       process.execPath,

@@ -63,17 +63,17 @@ export class Offload {
     return this.set(UDP_SEGMENT, bytes)
   }
 
-  /** From now on one `message` may bring several datagrams of one sender. */
+  /** From now on one `message` may bring several datagrams of one sender, and `readBatch` works. */
   joinOnReceipt(): void {
     this.set(UDP_GRO, 1)
+    const {libc} = this
+    if (libc.pointerBytes === 8 && endianness() === 'LE') batchReader ??= new BatchReader(libc)
   }
 
   /** See `BatchReader.read`. Reads nothing unless the descriptor is surely this socket's. */
   readBatch(take: (datagram: Buffer, sender: SocketAddress) => void): boolean {
-    const {libc, descriptors} = this
-    if (descriptors.length > 1 || libc.pointerBytes !== 8 || endianness() !== 'LE') return false
-    batchReader ??= new BatchReader(libc)
-    return batchReader.read(descriptors[0]!, take)
+    const {descriptors} = this
+    return batchReader !== undefined && descriptors.length === 1 && batchReader.read(descriptors[0]!, take)
   }
 
   private set(option: number, value: number): boolean {
