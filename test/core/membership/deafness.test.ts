@@ -1,20 +1,21 @@
 import {expect, test} from 'vitest'
 
 import {CHANGES} from '../../../src/core/wire/messages/ring.js'
-import {clearEvents, expectStory, ringOf, settle, story} from './support.js'
+import {clearEvents, expectStory, leave, ringOf, settle, story} from './support.js'
 
 const hostsOf = (members) => members.map(({host}) => host)
 const alarms = (member) => story(member).filter((line) => /^(failed|stalled)/.test(line))
 const accusedBy = (observers) => [...new Set(observers.flatMap(alarms).map((line) => line.split(' ')[1]))].sort()
 
-/** Sends the view that a member issues when it convicts another with no roll call. */
-function convictAtOnce(issuer, {name}) {
+/** Sends the view that a member issues when it convicts others with no roll call. */
+function convictAtOnce(issuer, ...accused) {
   issuer.act((now, {ring: {store, transport}}) => {
     const {stamp, broker, entries} = store.view
     const clockMs = store.ringTime(now)
-    const entry = {...entries.get(name), state: 'failed', cause: 'unreachable', revision: 1, changedAtMs: clockMs}
+    const failure = {state: 'failed', cause: 'unreachable', revision: 1, changedAtMs: clockMs}
+    const failed = accused.map(({name}) => ({...entries.get(name), ...failure}))
     const next = {...stamp, number: stamp.number + 1}
-    const delta = {base: stamp, stamp: next, broker, entries: [entry], removed: []}
+    const delta = {base: stamp, stamp: next, broker, entries: failed, removed: []}
     store.issue(now, delta)
     transport.multicast(CHANGES, {stamp: next, clockMs, deltas: [delta]})
   })
@@ -74,6 +75,39 @@ test('a deaf leader does not convince a newcomer that it admitted on an old JOIN
   links.deafen([a.host])
   world.runFor(15_000)
   expect(accusedBy([b, c, d]).filter((name) => name !== 'a' && name !== 'd')).toEqual([])
+})
+
+test('a leader that goes deaf during a roll call calls it again before it convicts a newcomer', () => {
+  const {world, links, a, b, c, d, e, f} = ringOf('abcdef', {sealed: false})
+  const transcript = world.record()
+  b.restart({hosts: [world.newHost()]})
+  world.runUntil(() => transcript.named('PONG').some(({from, to}) => from === 'e' && to === 'a'), 3000)
+  world.runFor(10)
+  links.deafen(hostsOf([a, c, f]))
+  world.runFor(15_000)
+  expect(story(d)).toContain('restarted b quick')
+  expect(accusedBy([d, e])).toEqual(['a', 'c', 'f'])
+})
+
+test('without multicast, followers that their leader has wrongly convicted all come back at once', () => {
+  const spec = (_, {members}) => ({multicast: false, peers: members.slice(0, 1).map(({address}) => address)})
+  const {fleet, world, a, b, c, d, e} = ringOf('abcde', {sealed: false, spec})
+  convictAtOnce(a, b, c, d, e)
+  world.runFor(1500)
+  expect(fleet.agree()).toBe(true)
+  expect(accusedBy([b, c, d, e])).toEqual([])
+})
+
+test('a member that is saying goodbye is not reported failed by one that has heard it', () => {
+  const {world, links, a, b, c} = ringOf('abc', {sealed: false})
+  links.cut({from: c.host, to: a.host})
+  links.cut({from: b.host, to: a.host})
+  leave(c)
+  world.runFor(10)
+  convictAtOnce(a, c)
+  world.runFor(500)
+  expect(c.alive).toBe(true)
+  expectStory([b], [])
 })
 
 test('the word of a deaf leader of release 0.1.0 is not taken', () => {

@@ -119,8 +119,10 @@ export class ViewVetting implements Tickable {
     const accused: MemberEntry[] = []
     for (const {name, instance} of this.store.view.alive) {
       const entry = view.entries.get(name)
-      if (entry?.instance === instance && isConvicted(entry) && !this.detector.of(instance)?.verdict)
-        accused.push(entry)
+      if (entry?.instance !== instance || !isConvicted(entry)) continue
+      const verdict = this.detector.of(instance)?.verdict
+      // A goodbye does not bear out a failure.
+      if (!verdict || verdict === 'left') accused.push(entry)
     }
     return accused.slice(0, MAX_PINGED)
   }

@@ -132,12 +132,40 @@ export class JoinCoordinator {
       this.sink.superseded(superseded(ownFate))
       return 'refused'
     }
+    const obstacle = this.endRetiredTwins(now, builder, entries, merged, inquire)
+    if (obstacle) return obstacle
     for (const entry of merged) builder.put(this.credited(builder.get(entry.name), entry, ring !== undefined))
     if (ring) {
       builder.absorb(ring)
       this.context.counts.merges++
     }
     return 'admitted'
+  }
+
+  /** Twins that have superseded each other will be listed as failed, so the merge is put off until they have ended. */
+  private endRetiredTwins(
+    now: number,
+    builder: ViewBuilder,
+    entries: readonly MemberEntry[],
+    merged: readonly MemberEntry[],
+    inquire: Inquire,
+  ): 'waiting' | 'refused' | undefined {
+    let obstacle: 'waiting' | 'refused' | undefined
+    for (const [index, fate] of merged.entries()) {
+      const [ours, theirs] = [builder.get(fate.name), entries[index]!]
+      if (!ours || !retires(fate, fate.instance)) continue
+      for (const twin of [ours, theirs]) {
+        if (!isPresent(twin) || !retires(fate, twin.instance)) continue
+        const evidence = inquire(twin)
+        if (!evidence) obstacle ??= 'waiting'
+        if (evidence !== 'alive') continue
+        const failure = superseded(twin === ours ? theirs : ours)
+        const rejection = {to: twin.instance, name: twin.name, failure, freeName: null}
+        this.context.transport.sendWithFallback(now, twin, REJECT, rejection)
+        obstacle = 'refused'
+      }
+    }
+    return obstacle
   }
 
   private refuses(now: number, builder: ViewBuilder, {from, self, stem}: JoinRequest, fate: MemberEntry): boolean {

@@ -52,8 +52,10 @@ export class ProclaimHandler {
     const claimsName =
       isPresent(listed) && listed.instance !== from.instance && listed.instance !== this.context.instance
     if (claimsName && !this.quickRestarts.witness(now, listed, from)) return
+    // A leader proclaims to a follower that it has convicted, and referring it to itself would leave things so.
+    const isOwnLeader = from.instance === store.view.stamp.leader
     if (isActing) this.meetAsLeader(now, theirs, from)
-    else if (!from.group) store.refer(now, from)
+    else if (!from.group && !isOwnLeader) store.refer(now, from)
     else if (listed?.instance === from.instance) store.observe(now, from, theirs.stamp)
   }
 

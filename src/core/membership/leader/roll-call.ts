@@ -15,6 +15,8 @@ export class RollCall {
   /** Those that have not answered since `calledAtMs`. Empty between roll calls. */
   private readonly missing = new Set<Instance>()
   private calledAtMs = 0
+  /** Those that were called at `calledAtMs`, as against newcomers. */
+  private calledFirst = new Set<Instance>()
 
   constructor(
     private readonly store: ViewStore,
@@ -32,15 +34,18 @@ export class RollCall {
       this.call(now, store.view.alive)
       // Newcomers may mean that the network has just mended.
       if (this.called.size > calledBefore) for (const instance of missing) detector.of(instance)?.extend(Infinity)
+      // The others answered before a newcomer fell silent, so this member may have gone deaf since.
+      const isStale = [...missing].some(
+        (instance) => !this.calledFirst.has(instance) && detector.of(instance)?.needsRollCall,
+      )
+      if (isStale) this.begin(now, overdue)
     }
     if (missing.size === 0) {
       const hasSuspect = [...detector.all].some(
         ({needsRollCall, subject}) => needsRollCall && store.view.isAlive(subject.instance),
       )
       if (!hasSuspect && overdue.length === 0) return new Set()
-      this.called.clear()
-      this.calledAtMs = now
-      this.call(now, [...store.view.alive, ...overdue])
+      this.begin(now, overdue)
     }
     const isComplete = [...missing].every((instance) => detector.of(instance)?.verdict)
     return new Set(isComplete ? missing : [])
@@ -48,6 +53,13 @@ export class RollCall {
 
   end(): void {
     this.missing.clear()
+  }
+
+  private begin(now: number, overdue: readonly MemberEntry[]): void {
+    this.called.clear()
+    this.calledAtMs = now
+    this.call(now, [...this.store.view.alive, ...overdue])
+    this.calledFirst = new Set(this.missing)
   }
 
   /** Whoever joins during a roll call is called too: its JOIN may be older than this member's deafness. */
