@@ -96,7 +96,7 @@ export class Ring implements Tickable {
     new ProclaimHandler(context, {store, detector, heartbeats, election, joins, discovery})
     const vetting = new ViewVetting(context, store, detector)
 
-    store.mayAdopt = (now, view, offerAgain) => vetting.mayAdopt(now, view, offerAgain)
+    store.mayAdopt = (now, views, offerAgain) => vetting.mayAdopt(now, views, offerAgain)
     detector.onFinding = (now) => {
       election.wake(now)
       leadership.wake(now)

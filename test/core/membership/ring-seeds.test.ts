@@ -8,6 +8,8 @@ test.each([
   [1876, 'a leader without multicast convicts all its followers'],
   [4150, 'twins supersede each other'],
   [4433, 'a newcomer falls silent during a roll call'],
+  [5709, 'a merge brings word of a new run that is convicted but answers'],
+  [6456, 'a twin replaces a convicted run that still answers'],
 ])('seed %d: %s', (seed) => {
   expect(() => run(seed)).not.toThrow()
 })

@@ -72,12 +72,13 @@ export class ViewVetting implements Tickable {
     )
   }
 
-  /** If not, `offerAgain` is called once it may. */
-  mayAdopt(now: number, view: View, offerAgain: (now: number) => void): boolean {
+  /** Whether to step through those views to the last. If not, `offerAgain` is called once it may. */
+  mayAdopt(now: number, views: readonly View[], offerAgain: (now: number) => void): boolean {
+    const view = views.at(-1)!
     const {checkMs} = this.context.timing
     const leader = view.leader!
     const isNext = view.stamp.number === this.store.view.stamp.number + 1
-    const accused = this.accusedIn(view)
+    const accused = this.accusedIn(views)
     if (accused.length === 0) return true
     if (isNext && this.heardRollCall(now, leader, accused[0]!.changedAtMs)) return true
 
@@ -114,17 +115,21 @@ export class ViewVetting implements Tickable {
     return this.roundAtMs
   }
 
-  /** The first few that are alive in this member's view and convicted in that one, and on which it has no verdict of its own. */
-  private accusedIn(view: View): MemberEntry[] {
-    const accused: MemberEntry[] = []
-    for (const {name, instance} of this.store.view.alive) {
-      const entry = view.entries.get(name)
-      if (entry?.instance !== instance || !isConvicted(entry)) continue
-      const verdict = this.detector.of(instance)?.verdict
-      // A goodbye does not bear out a failure.
-      if (!verdict || verdict === 'left') accused.push(entry)
+  /** The first few runs whose conviction this member would report on its way through those views, with no verdict of its own. */
+  private accusedIn(views: readonly View[]): MemberEntry[] {
+    const latest = views.at(-1)!
+    const accused = new Map<Instance, MemberEntry>()
+    for (const known of this.store.view.entries.values()) {
+      for (const view of views) {
+        const entry = view.entries.get(known.name)
+        if (!isConvicted(entry) || latest.isAlive(entry.instance)) continue
+        const isNews = entry.instance !== known.instance || known.state === 'alive'
+        const verdict = this.detector.of(entry.instance)?.verdict
+        // A goodbye does not bear out a failure.
+        if (isNews && (!verdict || verdict === 'left')) accused.set(entry.instance, entry)
+      }
     }
-    return accused.slice(0, MAX_PINGED)
+    return [...accused.values()].slice(0, MAX_PINGED)
   }
 
   private heardRollCall(now: number, leader: MemberEntry, convictedAtMs: number): boolean {

@@ -27,8 +27,8 @@ export interface Step {
  */
 export class ViewStore {
   view: View
-  /** May hold a view back, and have it offered again later. */
-  mayAdopt: (now: number, view: View, offerAgain: (now: number) => void) => boolean = () => true
+  /** May hold back a series of views, and have it offered again later. */
+  mayAdopt: (now: number, views: readonly View[], offerAgain: (now: number) => void) => boolean = () => true
 
   private clockOffsetMs = 0
   private log: Delta[] = []
@@ -134,7 +134,8 @@ export class ViewStore {
       steps.push({view, delta})
     }
     if (steps.length > 0 && this.canAdopt(view) && steps.every((step) => step.view.find(this.context.instance))) {
-      if (!this.mayAdopt(now, view, (at) => this.onChanges(at, changes, from))) return
+      const views = steps.map((step) => step.view)
+      if (!this.mayAdopt(now, views, (at) => this.onChanges(at, changes, from))) return
       // A delta may have waited in a queue, and then shows the clock too early.
       this.clockOffsetMs = Math.max(this.clockOffsetMs, clockMs - now)
       if (steps.slice(0, -1).some((step) => this.isOverturned(step.delta, view))) this.moveTo(now, view, undefined)
@@ -157,7 +158,7 @@ export class ViewStore {
       this.context.counts.ringMessagesIgnored++
       return
     }
-    if (!this.mayAdopt(now, view, (at) => this.onSnapshot(at, snapshot))) return
+    if (!this.mayAdopt(now, [view], (at) => this.onSnapshot(at, snapshot))) return
     this.clockOffsetMs = snapshot.clockMs - now
     this.moveTo(now, view, undefined)
   }
