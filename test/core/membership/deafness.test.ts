@@ -98,6 +98,17 @@ test('without multicast, followers that their leader has wrongly convicted all c
   expect(accusedBy([b, c, d, e])).toEqual([])
 })
 
+test('a failed member that reaches only its downstream neighbour is referred to the leader', () => {
+  const {world, links, a, b, c} = ringOf('abc', {sealed: false})
+  links.cut({from: a.host, to: b.host})
+  convictAtOnce(a, b)
+  world.runFor(11_000)
+  expect(story(c)).toEqual(['failed b unreachable'])
+  const transcript = world.record()
+  world.runFor(1000)
+  expect(transcript.named('REFERRAL').some(({from, to}) => from === 'c' && to === 'b')).toBe(true)
+})
+
 test('a member that is saying goodbye is not reported failed by one that has heard it', () => {
   const {world, links, a, b, c} = ringOf('abc', {sealed: false})
   links.cut({from: c.host, to: a.host})

@@ -11,6 +11,8 @@ import type {ViewStore} from '../view/view-store.js'
 import type {FailureDetector} from './failure-detector.js'
 
 const SILENCES_BEFORE_WARNING = 4
+/** By then a failed member has nearly always found out for itself. */
+const CHECKS_BEFORE_REFERRAL = 5
 
 interface Neighbor {
   readonly entry: MemberEntry
@@ -119,6 +121,15 @@ export class Heartbeats implements Tickable {
     if (watch?.upstream.instance === from.instance) this.trust(now, watch)
     if (this.detector.of(from.instance)) this.detector.noteAlive(now, from.instance, from.adapter)
     this.store.observe(now, from, stamp)
+    // Its old view may offer it no other way to the leader, and relays keep telling it that all is well.
+    if (this.store.view.covers(stamp) && this.isLongGone(now, from)) this.store.refer(now, from)
+  }
+
+  private isLongGone(now: number, {instance}: Source): boolean {
+    const listed = this.store.view.find(instance)
+    if (!listed) return true
+    const forMs = this.store.ringTime(now) - listed.changedAtMs
+    return listed.state === 'failed' && forMs > CHECKS_BEFORE_REFERRAL * this.context.timing.checkMs
   }
 
   /** The three facts: it says that it is not in my ring, my view lists its address, and the instance differs. */
