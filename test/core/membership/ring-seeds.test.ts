@@ -10,6 +10,8 @@ test.each([
   [4433, 'a newcomer falls silent during a roll call'],
   [5709, 'a merge brings word of a new run that is convicted but answers'],
   [6456, 'a twin replaces a convicted run that still answers'],
+  [7915, 'a deaf leader runs two series of pings at once'],
+  [8200, 'without multicast, a deaf follower convicts everybody'],
 ])('seed %d: %s', (seed) => {
   expect(() => run(seed)).not.toThrow()
 })

@@ -14,6 +14,8 @@ import {ROUNDS, ROUNDS_TO_DOUBT} from './suspicion.js'
 const SILENT_ROUNDS = ROUNDS / 2
 const MAX_PINGED = 8
 const MAX_CALLERS = 64
+/** One member may run several series of pings side by side, each with its own nonce. */
+const SERIES_PER_CALLER = 4
 /** A ping from the leader is its roll call if a conviction follows within this time. */
 const CHECKS_PER_ROLL_CALL = 3
 /** A view that is still offered after this long is the cluster's, and a frozen one would hide later failures. */
@@ -42,8 +44,8 @@ interface HeldView {
  * while any of them answers.
  */
 export class ViewVetting implements Tickable {
-  /** The latest ping from each member. */
-  private calls: RecentMap<Instance, Call>
+  /** The last few series of pings from each member, the latest first. */
+  private calls: RecentMap<Instance, readonly Call[]>
   private held: HeldView | undefined
   private roundAtMs = Infinity
 
@@ -52,7 +54,8 @@ export class ViewVetting implements Tickable {
     private readonly store: ViewStore,
     private readonly detector: FailureDetector,
   ) {
-    const noCallers = (): RecentMap<Instance, Call> => new RecentMap(10 * context.timing.checkMs, MAX_CALLERS)
+    const noCallers = (): RecentMap<Instance, readonly Call[]> =>
+      new RecentMap(10 * context.timing.checkMs, MAX_CALLERS)
     this.calls = noCallers()
     store.onStep((_now, {changes}) => {
       this.held = undefined
@@ -62,9 +65,10 @@ export class ViewVetting implements Tickable {
     })
     context.transport.on(PING, (now, {to, nonce}, from) => {
       if (to !== context.instance) return
-      const earlier = this.calls.get(now, from.instance)
-      const pings = earlier?.nonce === nonce ? earlier.pings + 1 : 1
-      this.calls.set(now, from.instance, {atMs: now, nonce, pings})
+      const earlier = this.calls.get(now, from.instance) ?? []
+      const pings = (earlier.find((call) => call.nonce === nonce)?.pings ?? 0) + 1
+      const others = earlier.filter((call) => call.nonce !== nonce).slice(0, SERIES_PER_CALLER - 1)
+      this.calls.set(now, from.instance, [{atMs: now, nonce, pings}, ...others])
     })
     context.transport.on(
       PONG,
@@ -134,7 +138,7 @@ export class ViewVetting implements Tickable {
 
   private heardRollCall(now: number, leader: MemberEntry, convictedAtMs: number): boolean {
     const {timing, health} = this.context
-    const call = this.calls.get(now, leader.instance)
+    const call = this.calls.get(now, leader.instance)?.[0]
     if (!call || levelOf(leader) === FIRST_LEVEL) return false
     // A leader that had to ask again and again was not hearing the answers.
     const wasHeard = call.pings <= ROUNDS_TO_DOUBT * this.store.self.adapters.length

@@ -52,11 +52,11 @@ export class ProclaimHandler {
     const claimsName =
       isPresent(listed) && listed.instance !== from.instance && listed.instance !== this.context.instance
     if (claimsName && !this.quickRestarts.witness(now, listed, from)) return
-    // A leader proclaims to a follower that it has convicted, and referring it to itself would leave things so.
-    const isOwnLeader = from.instance === store.view.stamp.leader
-    if (isActing) this.meetAsLeader(now, theirs, from)
-    else if (!from.group && !isOwnLeader) store.refer(now, from)
-    else if (listed?.instance === from.instance) store.observe(now, from, theirs.stamp)
+    if (isActing) return this.meetAsLeader(now, theirs, from)
+    if (!from.group) store.refer(now, from)
+    // The sender may have convicted this member, which without multicast has no other way to find that out.
+    const isKnown = from.group ? listed?.instance === from.instance : store.view.isAlive(from.instance)
+    if (isKnown) store.observe(now, from, theirs.stamp)
   }
 
   /** The larger ring takes in the smaller, so that fewer members change their leader. */
