@@ -1,7 +1,8 @@
 import type {RoundTrip} from './round-trip.js'
 
 const FIRST_PACKETS = 64
-const MIN_PACKETS = 4
+/** With four, a BBR flow on the same link kept less than two thirds of its usual share. */
+const MIN_PACKETS = 3
 /** A drain leaves at least this many, so that one loss does not stall it. */
 const DRAIN_PACKETS = 2
 /** With fewer in flight, and room for twice as many, a sample says nothing about the limit. */
