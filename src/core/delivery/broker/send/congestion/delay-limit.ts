@@ -84,7 +84,15 @@ export class DelayLimit {
   constructor(private readonly roundTrip: RoundTrip) {}
 
   get drainPackets(): number {
-    return Math.max(DRAIN_PACKETS, this.pathPackets / 2)
+    return Math.max(DRAIN_PACKETS, this.pathPackets / 2, this.groupFloor / 2)
+  }
+
+  /**
+   * In a large group somebody is always late, and the smallest limit holds for all. A small window then asks everybody
+   * for an answer to each packet, which makes them later still.
+   */
+  private get groupFloor(): number {
+    return this.groupSize ** 2 / 4
   }
 
   get targetQueueMs(): number {
@@ -113,7 +121,7 @@ export class DelayLimit {
     if (round.samples < ROUND_SAMPLES || now - round.fromMs < ROUND_MS) return
 
     this.adjust(now, round, this.lastRound)
-    this.packets = Math.min(this.packets, this.pathPackets + maxQueuedPackets)
+    this.packets = Math.min(Math.max(this.packets, this.groupFloor), this.pathPackets + maxQueuedPackets)
     this.lastRound = round
     this.round = new Round(now)
   }
