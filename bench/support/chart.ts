@@ -2,7 +2,7 @@ import {median, type Series} from './case.js'
 import {figure, type Result} from './results.js'
 
 const [PANEL_WIDTH, LABEL_WIDTH, BAR_WIDTH, ROW_HEIGHT, MARGIN] = [450, 125, 190, 22, 20]
-const PEER = /^(UFTP|udpcast|core NATS|Serf|TCP|bare sealed loop|empty oclif command)/i
+const PEER = /^(UFTP|udpcast|core NATS|Serf|TCP|empty oclif command)/i
 
 interface Panel {
   readonly title: string
