@@ -91,7 +91,7 @@ export async function timeFile(
       await verifyAndRemove(lab, RECEIVERS, file)
       return {seconds, wire}
     } catch (error) {
-      if (attemptsLeft === 1) throw error
+      if (attemptsLeft === 1) throw new Error(`A run of ${contender.name} failed.`, {cause: error})
       console.error(`A run of ${contender.name} failed, and is repeated.`)
       await lab.clear()
       return sample(attemptsLeft - 1)
