@@ -84,12 +84,11 @@ export class View {
     return new View(stamp, lineage, broker, ordered)
   }
 
-  /** Of the given names, or else of all. */
+  /** Of the given names, or else of all. A name that neither view lists is no change. */
   changesSince(earlier: View, names?: readonly string[]): Change[] {
-    return [...new Set(names ?? [...this.entries.keys(), ...earlier.entries.keys()])].map((name) => ({
-      before: earlier.entries.get(name),
-      after: this.entries.get(name),
-    }))
+    return [...new Set(names ?? [...this.entries.keys(), ...earlier.entries.keys()])]
+      .map((name) => ({before: earlier.entries.get(name), after: this.entries.get(name)}))
+      .filter(({before, after}) => before ?? after)
   }
 
   snapshot(clockMs: number): Snapshot {
