@@ -12,7 +12,10 @@ const LAST_RELEASE_COMMIT = 'efb90a96b7f8e71e1efd1f81b78c338c15096ebc'
 const ROOT = fileURLToPath(new URL('../..', import.meta.url))
 const PARTS = ['bin', 'src', 'scripts', 'test/cli/snapshots', 'package.json', 'tsconfig.json', 'oclif.manifest.json']
 
-/** The folder lies inside the project, so that the build finds today's node_modules and needs no network. */
+/**
+ * The folder lies inside the project, so that the build finds today's node_modules and needs no network. A package that
+ * only the last release uses, as it does xdg-basedir, therefore stays among the dev dependencies.
+ */
 function buildLastRelease() {
   const folder = join(ROOT, '.cache', `release-${LAST_RELEASE_COMMIT}`)
   if (existsSync(folder)) return folder
