@@ -15,6 +15,8 @@ const CLIENT_HOST = 6
 class Fleet {
   cluster = mixedCluster()
   runs = Object.fromEntries(NAMES.map((name) => [name, []]))
+  /** How many messages each run had when it was told to stop. */
+  hadWhenStopped = new Map()
 
   current(name) {
     return this.runs[name].at(-1)
@@ -25,6 +27,12 @@ class Fleet {
     const run = await this.cluster[release].member(args, {host: NAMES.indexOf(name) + 1})
     this.runs[name].push(run)
     await run.record(name === 'broker' ? {type: 'joined', member: name} : {type: 'subscribed'})
+  }
+
+  stop(name) {
+    const run = this.current(name)
+    this.hadWhenStopped.set(run, numbersAt(run).length)
+    return run.kill('SIGTERM')
   }
 
   /** Repeats a command until it succeeds, as a packet too many may be lost. */
@@ -69,8 +77,12 @@ function expectNothingLostUnreported(fleet, publisher) {
     expect(outcomes.at(-1).delivered).toContain(name)
 
     // A subscriber that stays up loses nothing, not even while the broker is replaced.
+    // One that has left may overhear the group until it exits, and those messages were not meant for it.
     for (const run of fleet.runs[name]) {
-      const numbers = numbersAt(run)
+      const hadWhileStaying = fleet.hadWhenStopped.get(run) ?? Infinity
+      const numbers = numbersAt(run).filter(
+        (n, index) => index < hadWhileStaying || outcomes[n].delivered.includes(name),
+      )
       expect(numbers, `one run of ${name}`).toEqual(numbers.map((_, index) => numbers[0] + index))
     }
     if (received.size < receipt.messages) expect(receipt.delivered).not.toContain(name)
@@ -101,7 +113,7 @@ test.for([
       // The broker of the previous release stores this, and only its disk can tell the next one.
       await fleet.ask(previous, `topic set news quorum=${quorum}`)
       for (const name of order) {
-        expect(await fleet.current(name).kill('SIGTERM'), `the exit status of ${name}`).toBe(0)
+        expect(await fleet.stop(name), `the exit status of ${name}`).toBe(0)
         await fleet.start(name, release)
         await fleet.expectStreamFlowing()
         await fleet.expectViewsCurrent()
